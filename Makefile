@@ -12,7 +12,7 @@ MODULES := icu-uc libzstd zlib jansson expat libxxhash
 INCLUDES := -Iinclude -Isrc -D_GNU_SOURCE $(shell pkg-config --cflags $(MODULES) libedit 2>/dev/null)
 COMPILE = $(CC) -std=c17 $(INCLUDES) $(CPPFLAGS) $(CFLAGS) $(WARNINGS) $(CHECKS) -fopenmp -fPIC -fvisibility=hidden -MMD -MP
 LINK = $(CC) $(CFLAGS) $(CHECKS) -fopenmp $(LDFLAGS) -Wl,--as-needed
-LIBRARIES := $(shell pkg-config --libs $(MODULES) 2>/dev/null) -ldnnl -lstdc++ -ldl -lpthread -lm
+LIBRARIES := $(shell pkg-config --libs $(MODULES) 2>/dev/null) -lstdc++ -ldl -lpthread -lm
 
 # A sub-make shares its parent's jobs.
 ifeq ($(MAKELEVEL)$(filter -j%,$(MAKEFLAGS)),0)

@@ -11,9 +11,9 @@ $(TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/%.o $$(call test_helpers,$$(*D)) $(BUILD)
 	    -Wl,--wrap=_cmocka_run_group_tests -lcmocka -o $@
 
 # The kernels with AVX-512's vector width and register count, for processors that lack its instructions.
-KERNEL_FLAGS_wide := -DLANES=16 -DVECTOR_REGISTERS=32
+KERNEL_FLAGS_wide := -DLANES=16 -DVECTOR_REGISTERS=32 -Itests -DMODELLED_EXTENSIONS='"ops/instructions.h"'
 $(eval $(call kernel_rule,wide))
-$(BUILD)/tests/ops/test_cpu $(BUILD)/tests/ops/test_quantised: $(call kernel_objects,wide)
+$(addprefix $(BUILD)/tests/ops/,test_bf16 test_cpu test_quantised): $(call kernel_objects,wide)
 
 # The op cases as a program of their own, for a machine with a card.
 $(BUILD)/tools/check_ops.o: CPPFLAGS += -Itests
@@ -22,7 +22,7 @@ $(BUILD)/check-ops: $(call objects_of,tools/check_ops.c $(filter-out tests/ops/t
 	$(call say,LINK) $(LINK) $^ $(LIBRARIES) -o $@
 
 # The program with faults on demand.
-FAULTY_CALLS := cpu_open dnnl_sgemm fsync mkdir mmap pwrite rename truncate unlink usleep write
+FAULTY_CALLS := cpu_open fsync mkdir mmap pwrite rename truncate unlink usleep write
 $(BUILD)/tests/translate-faulty: $(PROGRAM_OBJECTS) $(BUILD)/tests/runs/faults.o $(BUILD)/libinternal.a
 	$(call say,LINK) $(LINK) $^ $(FAULTY_CALLS:%=-Wl,--wrap=%) $(LIBRARIES) -ledit -o $@
 

@@ -2,6 +2,7 @@
 
 #include "api/agreement.h"
 #include "base/numbers.h"
+#include "cpu/cpu.h"
 
 static Label flags_of(Mode mode)
 {
@@ -71,8 +72,33 @@ static Status settle(const Reporter *reporter, Device *device, Mode wanted)
                 device->name, device->description, flags_of(device->mode).text, status->message);
 }
 
+static Status choose_bf16_on_cpu(const Settings *settings, Device *device)
+{
+    const Reporter *reporter = &settings->reporter;
+    Bf16Unit unit = bf16_unit_of_processor();
+    if (!unit) {
+        report_notice(reporter, "cpu does not compute in bf16, which needs AVX-512 BF16 or AMX; using fp32");
+        return OK;
+    }
+    cpu_multiply_with(device, unit);
+    Status status = settings->skip_device_check ? OK : agreement_check(device);
+    if (status && status->code == TRANSLATE_OUT_OF_MEMORY)
+        return status;
+    if (status) {
+        report_warning(reporter, "%s FAILED ITS CHECK: %s. Falling back to fp32", bf16_unit_name(unit),
+                       status->message);
+        cpu_multiply_with(device, BF16_NONE);
+    } else {
+        report_notice(reporter, "cpu trains in bf16 with %s%s; it decodes in fp32", bf16_unit_name(unit),
+                      settings->skip_device_check ? ", unchecked" : ", and a tiny step agrees with fp32's");
+    }
+    return OK;
+}
+
 Status mode_choose(const Settings *settings, Device *device)
 {
+    if (!device->ops->set_mode && settings->precision == PRECISION_BF16)
+        return choose_bf16_on_cpu(settings, device);
     Mode mode = available_mode(settings, device);
     if (!device->ops->set_mode)
         return OK;

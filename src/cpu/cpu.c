@@ -49,7 +49,7 @@ static void close_cpu(Device *device)
 
 static MemoryRoom room(Device *device)
 {
-    /* Tensors are not all: oneDNN's buffers, the batches and a checkpoint's header must still fit beside them. */
+    /* Tensors are not all: the threads' stacks, the batches and a checkpoint's header must still fit beside them. */
     size_t margin = (size_t)(32 + 8 * cpu_threads(device)) << 20;
     MemoryRoom left = machine_memory_room();
     left.bytes -= MIN(left.bytes, margin + left.bytes / 64);
@@ -123,6 +123,12 @@ Status cpu_open_kernels(int threads, const char *name, const Ops *kernels, Devic
              threads == 1 ? "" : "s", name);
     *device = &cpu->device;
     return OK;
+}
+
+void cpu_multiply_with(Device *device, Bf16Unit unit)
+{
+    ((Cpu *)device)->bf16 = unit;
+    device->mode.precision = unit ? PRECISION_BF16 : PRECISION_FP32;
 }
 
 Status cpu_open(int threads, const char *instruction_set, Device **device)

@@ -38,8 +38,6 @@ Team team_enter(void)
 {
     Team team = {omp_get_thread_num(), omp_get_num_threads(), true, float_mode()};
     set_float_mode(team.saved_float_mode | FLUSH_DENORMALS);
-    /* Lasts until the region ends, and keeps oneDNN from starting threads of its own inside a team of one. */
-    omp_set_num_threads(1);
     return team;
 }
 

@@ -3,16 +3,23 @@
 
 #include "backend/ops.h"
 #include "base/numbers.h"
+#include "cpu/bf16_unit.h"
 
 typedef struct Cpu {
     Device device;
     Ops ops;
     int threads;
+    Bf16Unit bf16; /* what its products use; none in fp32 */
 } Cpu;
 
 static inline int cpu_threads(const Device *device)
 {
     return ((const Cpu *)device)->threads;
+}
+
+static inline Bf16Unit cpu_bf16_unit(const Device *device)
+{
+    return ((const Cpu *)device)->bf16;
 }
 
 /* One thread's view of those that work on an operation. */

@@ -117,6 +117,7 @@ static const Case linear_list[] = {
     CASE(LinearCase, .rows = 1100, .outputs = 35, .inputs = 20, .relu = true),
     CASE(LinearCase, .rows = 11, .outputs = 4100, .inputs = 12, .slope_in_out = true),
     CASE(LinearCase, .rows = 300, .outputs = 1000, .inputs = 260, .slope_in_out = true),
+    CASE(LinearCase, .rows = 7, .outputs = 530, .inputs = 515, .relu = true, .add_to_x = true),
     CASE(LinearCase, .rows = 1, .outputs = 1, .inputs = 1, .packed = true),
     CASE(LinearCase, .rows = 1, .outputs = 1000, .inputs = 50, .packed = true),
     CASE(LinearCase, .rows = 2, .outputs = 200, .inputs = 3, .packed = true, .relu = true),

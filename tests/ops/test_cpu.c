@@ -2,11 +2,10 @@
 #include "api/device.h"
 #include "cpu/cpu.h"
 #include "ops/check.h"
+#include "ops/wide.h"
 #include "support/check.h"
 
 enum { MOST_THREADS = 3, MOST_DEVICES = 8 * MOST_THREADS };
-
-extern const Ops cpu_ops_wide;
 
 static void test_operation(void **state)
 {

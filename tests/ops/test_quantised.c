@@ -6,9 +6,8 @@
 #include "base/heap.h"
 #include "base/numbers.h"
 #include "cpu/cpu.h"
+#include "ops/wide.h"
 #include "support/check.h"
-
-extern const Ops cpu_ops_wide;
 
 typedef float (*Numbers)(int64_t index);
 
@@ -134,13 +133,25 @@ static void keeps_rows_apart(Device *device)
     }
 }
 
+static void vnni_gives_the_same_bits(Device *device)
+{
+    for (int rows = 1; rows <= 7; rows++) {
+        DEFER(linear_free) Linear without = run(device, filled(rows, 70, scattered, 0), 100, scattered);
+        modelled_vnni = true;
+        DEFER(linear_free) Linear with = run(device, filled(rows, 70, scattered, 0), 100, scattered);
+        modelled_vnni = false;
+        assert_memory_equal(with.out.data, without.out.data, tensor_bytes(with.out));
+    }
+}
+
 int main(void)
 {
-    static void (*checks[])(Device *) = {is_close, never_overflows, keeps_rows_apart};
+    static void (*checks[])(Device *) = {is_close, never_overflows, keeps_rows_apart, vnni_gives_the_same_bits};
     const struct CMUnitTest tests[] = {
         {"products_are_close", on_each_device, .initial_state = &checks[0]},
         {"the_largest_numbers_do_not_overflow", on_each_device, .initial_state = &checks[1]},
         {"a_row_does_not_depend_on_the_others", on_each_device, .initial_state = &checks[2]},
+        {"vnni_gives_the_same_bits", on_each_device, .initial_state = &checks[3]},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

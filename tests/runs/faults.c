@@ -6,11 +6,9 @@
  *
  *     allocation   the program's own code asks for host or device memory
  *     library      a library does so: the C library, ICU, Jansson, zstd, OpenMP
- *     product      oneDNN does so, some 20,000 times while it generates its code
  *     file         a file is written, synced, renamed, shortened or removed; it fails as on a full disk
  *     step         a loss is computed for training; it fails by becoming NaN
  *     backward     an embedding's gradient is computed, twice a step and once at its very end; it is refused memory */
-#include <dnnl.h>
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
@@ -69,12 +67,8 @@ static bool fails(const char *event, int cause)
 
 extern const char __executable_start[], __etext[];
 
-static _Thread_local bool in_product;
-
 static bool is_refused(const char *caller)
 {
-    if (in_product)
-        return fails("product", ENOMEM);
     return fails(caller >= __executable_start && caller < __etext ? "allocation" : "library", ENOMEM);
 }
 
@@ -137,18 +131,6 @@ int __wrap_usleep(useconds_t microseconds)
 {
     (void)microseconds;
     return 0;
-}
-
-__typeof__(dnnl_sgemm) __real_dnnl_sgemm;
-dnnl_status_t __wrap_dnnl_sgemm(char transpose_a, char transpose_b, dnnl_dim_t m, dnnl_dim_t n, dnnl_dim_t k,
-                                float alpha, const float *a, dnnl_dim_t a_stride, const float *b, dnnl_dim_t b_stride,
-                                float beta, float *c, dnnl_dim_t c_stride)
-{
-    in_product = true;
-    dnnl_status_t result =
-        __real_dnnl_sgemm(transpose_a, transpose_b, m, n, k, alpha, a, a_stride, b, b_stride, beta, c, c_stride);
-    in_product = false;
-    return result;
 }
 
 static const Ops *sound_ops;

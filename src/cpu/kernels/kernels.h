@@ -2,7 +2,8 @@
 #pragma once
 
 #include "cpu/kernels/vector.h"
-#include "cpu/multiply.h"
+#include "cpu/matrix.h"
+#include "cpu/team.h"
 
 #ifndef INSTRUCTION_SET
 #define INSTRUCTION_SET baseline
@@ -35,11 +36,3 @@ INLINE int64_t product_work(int64_t rows, Tensor weight)
 {
     return (rows + 8) * tensor_count(weight) / 32;
 }
-
-#define linear_share KERNEL(linear_share)
-#define linear_backward_share KERNEL(linear_backward_share)
-
-/* This thread's share of a linear layer, for use inside other operations; and of its gradients, without ReLU, once the
- * input's panels are in the scratch. */
-void linear_share(Team team, const Linear *op, ProductError *error);
-void linear_backward_share(Team team, const Linear *op, const LinearGradient *d, ProductError *error);

@@ -1,13 +1,14 @@
-/* The linear layer: through oneDNN, or by tiles when the weights are packed. */
+#include "cpu/kernels/linear.h"
+
 #include "cpu/kernels/quantised.h"
-#include "cpu/kernels/weight_gradient.h"
 
 size_t KERNEL(linear_scratch)(Device *device, const Linear *op, bool backward)
 {
-    (void)device;
     if (backward)
-        return panels_bytes(op->x.rows, op->x.columns);
-    return op->quantised ? (size_t)op->x.rows * quantised_row_bytes(op->x.columns) : 0;
+        return panels_bytes(op->x.rows, op->x.columns) + blocks_bytes(device, op->weight);
+    if (op->quantised)
+        return (size_t)op->x.rows * quantised_row_bytes(op->x.columns);
+    return op->packed.data ? 0 : blocks_bytes(device, op->weight);
 }
 
 static size_t panel_bytes(const Linear *op)
@@ -48,83 +49,65 @@ Status KERNEL(linear_pack)(Device *device, const Linear *op)
     return OK;
 }
 
-INLINE Vector activate(bool relu, Vector x)
+static void quantised_share(Team team, const Linear *op, const Product *product)
 {
-    return relu ? at_least(x, splat(0)) : x;
-}
-
-static void packed_tile(const Linear *op, int64_t row, int64_t row_end, int64_t column)
-{
-    TileRows rows = {.count = (int)MIN(TILE_ROWS, row_end - row)};
-    for (int r = 0; r < rows.count; r++)
-        rows.row[r] = row_of(op->x, row + r);
-    Tile tile;
-    if (op->quantised)
-        quantised_product((QuantisedRows){quantised_input(op, row), rows.count}, panel_at(op, column), op->x.columns,
-                          &tile);
-    else
-        tile_product(&rows, panel_at(op, column), op->x.columns, false, &tile);
-    FOR_VECTORS(at, left, MIN(PANEL, op->out.columns - column)) {
-        Vector bias = load(row_of(op->bias, 0) + column + at, left);
-        for (int r = 0; r < rows.count; r++)
-            store(row_of(op->out, row + r) + column + at, left, activate(op->relu, tile.at[r][at / LANES] + bias));
-    }
-}
-
-static void packed_share(Team team, const Linear *op)
-{
-    if (op->quantised) {
-        FOR_SHARE(row, team, op->x.rows)
-            quantise_row(row_of(op->x, row), op->x.columns, quantised_input(op, row));
-        team_wait(team);
-    }
+    FOR_SHARE(row, team, op->x.rows)
+        quantise_row(row_of(op->x, row), op->x.columns, quantised_input(op, row));
+    team_wait(team);
     /* A band of rows stays in the second-level cache while the panels pass through the first. */
     int64_t band = TILE_ROWS * MAX(4, 8192 / op->x.columns);
     Block block = team_block(team, tensor_shape(op->out), (Shape){TILE_ROWS, PANEL});
     for (int64_t top = block.rows.begin; top < block.rows.end; top += band) {
         int64_t bottom = MIN(top + band, block.rows.end);
-        for (int64_t column = block.columns.begin; column < block.columns.end; column += PANEL)
-            for (int64_t row = top; row < bottom; row += TILE_ROWS)
-                packed_tile(op, row, bottom, column);
+        for (int64_t column = block.columns.begin; column < block.columns.end; column += PANEL) {
+            for (int64_t row = top; row < bottom; row += TILE_ROWS) {
+                QuantisedRows rows = {quantised_input(op, row), (int)MIN(TILE_ROWS, bottom - row)};
+                Tile tile;
+                quantised_product(rows, panel_at(op, column), op->x.columns, &tile);
+                finish_tile(product, (float *)tile.at, row, rows.count, column);
+            }
+        }
     }
 }
 
-void linear_share(Team team, const Linear *op, ProductError *error)
+void linear_share(const Device *device, Team team, const Linear *op)
 {
-    if (op->packed.data) {
-        packed_share(team, op);
-        return;
-    }
-    Product product = {matrix_of(op->x), matrix_of(op->weight), matrix_of(op->out), .transpose_b = true};
-    Block block = multiply(team, product, error);
-    const float *bias = row_of(op->bias, 0) + block.columns.begin;
-    bool relu = op->relu;
-    /* From the last row up, which is the likeliest to be in the cache still. */
-    for (int64_t row = block.rows.end - 1; row >= block.rows.begin; row--) {
-        float *out = row_of(op->out, row) + block.columns.begin;
-        FOR_VECTORS(at, left, block.columns.end - block.columns.begin)
-            store(out + at, left, activate(relu, load(out + at, left) + load(bias + at, left)));
+    Product product = {matrix_of(op->x), matrix_of(op->weight), matrix_of(op->out),
+                       LAYOUT_ROWS,      op->bias.data,         .relu = op->relu};
+    if (op->quantised) {
+        quantised_share(team, op, &product);
+    } else if (op->packed.data) {
+        product.b.data = op->packed.data;
+        product.layout = LAYOUT_PANELS;
+        product_share(&(Multiplier){.team = team}, &product);
+    } else {
+        Multiplier multiplier = multiplier_of(device, team, op->weight, op->scratch.data);
+        product_share(&multiplier, &product);
     }
 }
 
 Status KERNEL(linear)(Device *device, const Linear *op)
 {
-    ProductError error = 0;
     PARALLEL(device, product_work(op->x.rows, op->weight))
-        linear_share(team, op, &error);
-    return product_status(&error);
+        linear_share(device, team, op);
+    return OK;
 }
 
-void linear_backward_share(Team team, const Linear *op, const LinearGradient *d, ProductError *error)
+Multiplier linear_multiplier(const Device *device, Team team, const Linear *op)
+{
+    return multiplier_of(device, team, op->weight, (char *)op->scratch.data + panels_bytes(op->x.rows, op->x.columns));
+}
+
+void linear_backward_share(const Multiplier *multiplier, const Linear *op, const LinearGradient *d)
 {
     Matrix d_out = matrix_of(d->out);
-    multiply(team, (Product){d_out, matrix_of(op->weight), matrix_of(d->x), .add = d->add_to_x}, error);
-    add_weight_gradient(&(WeightGradient){d_out, op->scratch.data, matrix_of(d->weight), d->bias.data});
+    product_share(multiplier,
+                  &(Product){d_out, matrix_of(op->weight), matrix_of(d->x), LAYOUT_COLUMNS, .add = d->add_to_x});
+    add_weight_gradient(multiplier, &(WeightGradient){d_out, op->scratch.data, matrix_of(d->weight), d->bias.data});
 }
 
 Status KERNEL(linear_backward)(Device *device, const Linear *op, const LinearGradient *d)
 {
-    ProductError error = 0;
     PARALLEL(device, 2 * product_work(op->x.rows, op->weight)) {
         FOR_SHARE(row, team, op->relu ? d->out.rows : 0) {
             float *d_out = row_of(d->out, row);
@@ -134,7 +117,8 @@ Status KERNEL(linear_backward)(Device *device, const Linear *op, const LinearGra
         }
         pack_panels_share(team, op->x, op->scratch.data);
         team_wait(team);
-        linear_backward_share(team, op, d, &error);
+        Multiplier multiplier = linear_multiplier(device, team, op);
+        linear_backward_share(&multiplier, op, d);
     }
-    return product_status(&error);
+    return OK;
 }

@@ -1,8 +1,11 @@
 /* x86 multiplies bytes into sums of 16 bits, and widening those costs as much again. So eight products are added
- * before each widening, and a weight's scale is chosen so that no activations can overflow them. */
+ * before each widening, and a weight's scale is chosen so that no activations can overflow them. VNNI has
+ * an instruction for the whole, and gives the same sums. */
 #include "cpu/kernels/quantised.h"
 
 #include <math.h>
+
+#include "cpu/kernels/extensions.h"
 
 enum { HIGHEST = 127, QUADS = QUANTISED_GROUP / 4, NARROW_TERMS = 8 };
 
@@ -162,18 +165,66 @@ INLINE void multiply_groups(int count, const char *activations, const Bytes *wei
         multiply_group(count, activations + first, stride, weights + first / 4 * TILE_VECTORS, true, sums);
 }
 
+#ifdef WITH_EXTENSIONS
+USES_VNNI INLINE void vnni_rows(int count, const char *activations, const Bytes *weights, int64_t depth, Sums *result)
+{
+    size_t stride = quantised_row_bytes(depth);
+    Mask sums[TILE_ROWS][TILE_VECTORS] = {{{0}}};
+    for (int64_t k = 0; k < depth; k += 4, activations += 4, weights += TILE_VECTORS) {
+#pragma GCC unroll 6
+        for (int r = 0; r < count; r++) {
+            int32_t four;
+            memcpy(&four, activations + (size_t)r * stride, sizeof four);
+#pragma GCC unroll 4
+            for (int v = 0; v < TILE_VECTORS; v++)
+                sums[r][v] = add_byte_products(sums[r][v], four + (Mask){0}, (Mask)weights[v]);
+        }
+    }
+#pragma GCC unroll 24
+    for (int i = 0; i < count * TILE_VECTORS; i++)
+        result->at[i / TILE_VECTORS][i % TILE_VECTORS] = sums[i / TILE_VECTORS][i % TILE_VECTORS];
+}
+
+USES_VNNI static void multiply_by_vnni(QuantisedRows rows, const Bytes *weights, int64_t depth, Sums *sums)
+{
+    const char *first = rows.first + QUANTISED_HEAD;
+    if (rows.count == 1)
+        vnni_rows(1, first, weights, depth, sums);
+    else if (rows.count == 2)
+        vnni_rows(2, first, weights, depth, sums);
+    else if (rows.count == 3)
+        vnni_rows(3, first, weights, depth, sums);
+    else if (rows.count == 4)
+        vnni_rows(4, first, weights, depth, sums);
+    else if (rows.count == 5)
+        vnni_rows(5, first, weights, depth, sums);
+    else
+        vnni_rows(TILE_ROWS, first, weights, depth, sums);
+}
+#endif
+
+INLINE void multiply_rows(QuantisedRows rows, const Bytes *weights, int64_t depth, Sums *sums)
+{
+#ifdef WITH_EXTENSIONS
+    if (has_vnni()) {
+        multiply_by_vnni(rows, weights, depth, sums);
+        return;
+    }
+#endif
+    if (rows.count == TILE_ROWS)
+        multiply_groups(TILE_ROWS, rows.first + QUANTISED_HEAD, weights, depth, sums);
+    else if (rows.count == 1)
+        multiply_groups(1, rows.first + QUANTISED_HEAD, weights, depth, sums);
+    else
+        multiply_groups(rows.count, rows.first + QUANTISED_HEAD, weights, depth, sums);
+}
+
 void quantised_product(QuantisedRows rows, const char *panel, int64_t depth, Tile *tile)
 {
     const PanelHead *head = (const PanelHead *)panel;
-    const Bytes *weights = (const Bytes *)(head + 1);
     size_t stride = quantised_row_bytes(depth);
     Sums sums;
-    if (rows.count == TILE_ROWS)
-        multiply_groups(TILE_ROWS, rows.first + QUANTISED_HEAD, weights, depth, &sums);
-    else if (rows.count == 1)
-        multiply_groups(1, rows.first + QUANTISED_HEAD, weights, depth, &sums);
-    else
-        multiply_groups(rows.count, rows.first + QUANTISED_HEAD, weights, depth, &sums);
+    multiply_rows(rows, (const Bytes *)(head + 1), depth, &sums);
     for (int r = 0; r < rows.count; r++) {
         RowHead row = *(const RowHead *)(rows.first + (size_t)r * stride);
         for (int64_t v = 0; v < TILE_VECTORS; v++)

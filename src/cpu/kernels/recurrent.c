@@ -28,10 +28,10 @@ size_t KERNEL(recurrent_scratch)(Device *device, const Recurrent *op, bool backw
     if (op->quantised)
         return MAX(KERNEL(linear_scratch)(device, &input, false),
                    (size_t)(op->directions * op->sequences.count) * quantised_row_bytes(op->units));
-    if (backward) /* and, as panels, each row's state before it and its input */
+    if (backward) /* and, as panels, each row's state before it */
         return packed_recurrent_bytes(op) + (size_t)op->directions * panels_bytes(op->x.rows, op->units) +
-               panels_bytes(op->x.rows, op->x.columns);
-    return op->packed.data ? 0 : packed_recurrent_bytes(op);
+               KERNEL(linear_scratch)(device, &input, true);
+    return op->packed.data ? 0 : packed_recurrent_bytes(op) + KERNEL(linear_scratch)(device, &input, false);
 }
 
 size_t KERNEL(recurrent_packed_bytes)(Device *device, const Recurrent *op)
@@ -143,6 +143,24 @@ static void quantise_states(Team team, const Recurrent *op, int time)
     team_wait(team);
 }
 
+/* A tile for each gate. */
+static void multiply_states(const Recurrent *op, const char *packed, Task task, const TileRows *states, Tile *tiles)
+{
+    int gates = cell_gates(op->cell);
+    const char *weights = packed + (size_t)(task.panel * gates) * gate_bytes(op);
+    if (task.count == 1 && !op->quantised) {
+        row_product(states->row[0], (const float *)weights, gates, op->units, tiles);
+        return;
+    }
+    for (int gate = 0; gate < gates; gate++, weights += gate_bytes(op)) {
+        if (op->quantised)
+            quantised_product((QuantisedRows){quantised_state(op, task.direction, task.first), task.count}, weights,
+                              op->units, &tiles[gate]);
+        else
+            tile_product(states, (const float *)weights, op->units, false, &tiles[gate]);
+    }
+}
+
 static void run_task(const Recurrent *op, const char *packed, int time, Task task)
 {
     int direction = task.direction;
@@ -156,22 +174,15 @@ static void run_task(const Recurrent *op, const char *packed, int time, Task tas
             cell_before[r] = part_of(op, op->cells, rows[r] - row_step(direction), direction);
         else if (before.row[r] && op->cell == CELL_LSTM)
             cell_before[r] = before.row[r] + units;
-        /* These rows lie far apart, so the hardware would not fetch them ahead; the product hides the wait. */
         for (int gate = 0; gate < cell_gates(op->cell); gate++)
-            __builtin_prefetch(part_of(op, op->gates, rows[r], direction) + gate * units + task.unit, 1);
-        __builtin_prefetch(part_of(op, op->cells, rows[r], direction) + task.unit, 1);
-        __builtin_prefetch(part_of(op, op->out, rows[r], direction) + task.unit, 1);
+            prefetch_panel_row(part_of(op, op->gates, rows[r], direction) + gate * units + task.unit);
+        prefetch_panel_row(part_of(op, op->cells, rows[r], direction) + task.unit);
+        prefetch_panel_row(part_of(op, op->out, rows[r], direction) + task.unit);
     }
 
     Tile tiles[4];
-    for (int gate = 0; gate < cell_gates(op->cell) && before.row[0]; gate++) {
-        const void *weights = packed + (size_t)(task.panel * cell_gates(op->cell) + gate) * gate_bytes(op);
-        if (op->quantised)
-            quantised_product((QuantisedRows){quantised_state(op, direction, task.first), task.count}, weights, units,
-                              &tiles[gate]);
-        else
-            tile_product(&before, weights, units, false, &tiles[gate]);
-    }
+    if (before.row[0])
+        multiply_states(op, packed, task, &before, tiles);
 
     for (int r = 0; r < task.count; r++) {
         CellRow row = {.gates = part_of(op, op->gates, rows[r], direction) + task.unit,
@@ -202,11 +213,12 @@ static void copy_end_states(Team team, const Recurrent *op)
 
 Status KERNEL(recurrent)(Device *device, const Recurrent *op)
 {
-    ProductError error = 0;
     Linear input = packed_input_layer(op);
+    if (!op->packed.data)
+        input.scratch.data = (char *)op->scratch.data + packed_recurrent_bytes(op);
     char *packed = op->packed.data ? op->packed.data : op->scratch.data;
     PARALLEL(device, 2 * product_work(op->x.rows, op->input_weight)) {
-        linear_share(team, &input, &error);
+        linear_share(device, team, &input);
         if (!op->packed.data)
             pack_share(team, op, packed);
         for (int time = 0; time < op->sequences.longest; time++) {
@@ -221,5 +233,5 @@ Status KERNEL(recurrent)(Device *device, const Recurrent *op)
             copy_end_states(team, op);
         }
     }
-    return product_status(&error);
+    return OK;
 }

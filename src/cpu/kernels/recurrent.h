@@ -2,7 +2,7 @@
  * product and cell are computed together; a thread keeps the same units, and so its weights, from step to step. */
 #pragma once
 
-#include "cpu/kernels/weight_gradient.h"
+#include "cpu/kernels/linear.h"
 
 typedef struct Task {
     int direction;

@@ -61,7 +61,7 @@ static int64_t shared_gradients(const Recurrent *op)
     return (int64_t)(op->cell == CELL_GRU ? 2 : 4) * op->units;
 }
 
-/* After the packed weights come the panels of each row's state before it, and after the last of those the input's. */
+/* After the packed weights come the panels of each row's state before it, and then the input layer's scratch. */
 static float *state_panel(const Recurrent *op, int64_t panel)
 {
     return (float *)((char *)op->scratch.data + packed_recurrent_bytes(op)) + panel * op->x.rows * PANEL;
@@ -87,7 +87,7 @@ static void run_task(const Recurrent *op, const RecurrentGradient *d, int time, 
         if (time > 0) {
             cells[r].h = part_of(op, op->out, row - step, direction) + task.unit;
             cells[r].c = part_of(op, op->cells, row - step, direction) + task.unit;
-            __builtin_prefetch(cells[r].h);
+            prefetch_panel_row(cells[r].h);
         }
         if (r < gates_after.count) {
             gates_after.row[r] = part_of(op, op->gates, row + step, direction);
@@ -95,10 +95,10 @@ static void run_task(const Recurrent *op, const RecurrentGradient *d, int time, 
             cells[r].carried = part_of(op, d->out, row + step, direction) + task.unit;
         }
         for (int gate = 0; gate < cell_gates(op->cell); gate++)
-            __builtin_prefetch(cells[r].gates + gate * cells[r].stride, 1);
-        __builtin_prefetch(cells[r].cell, 1);
-        __builtin_prefetch(cells[r].d_out, 1);
-        __builtin_prefetch(cells[r].h_copy, 1);
+            prefetch_panel_row(cells[r].gates + gate * cells[r].stride);
+        prefetch_panel_row(cells[r].cell);
+        prefetch_panel_row(cells[r].d_out);
+        prefetch_panel_row(cells[r].h_copy);
     }
 
     const float *panel = (float *)op->scratch.data + task.panel * panel_floats(op);
@@ -126,15 +126,15 @@ static void pack_share(Team team, const Recurrent *op)
 }
 
 /* Adds to the recurrent weights and biases from `first` on, whose parts' gradients are `d_parts`. */
-static void add_recurrent_gradients(const RecurrentGradient *d, int64_t first, Matrix d_parts, const float *states)
+static void add_recurrent_gradients(const Multiplier *multiplier, const RecurrentGradient *d, int64_t first,
+                                    Matrix d_parts, float *states)
 {
     Matrix d_weight = matrix_of(tensor_rows(d->recurrent_weight, first, d_parts.columns));
-    add_weight_gradient(&(WeightGradient){d_parts, states, d_weight, row_of(d->recurrent_bias, 0) + first});
+    add_weight_gradient(multiplier, &(WeightGradient){d_parts, states, d_weight, row_of(d->recurrent_bias, 0) + first});
 }
 
 Status KERNEL(recurrent_backward)(Device *device, const Recurrent *op, const RecurrentGradient *d)
 {
-    ProductError error = 0;
     Linear input = input_layer(op);
     input.scratch.data = state_panel(op, op->directions * unit_panels(op));
     LinearGradient d_input = {.out = op->gates, .x = d->x, .weight = d->input_weight, .bias = d->input_bias};
@@ -148,14 +148,16 @@ Status KERNEL(recurrent_backward)(Device *device, const Recurrent *op, const Rec
                 run_task(op, d, time, task_at(op, time, index));
         }
         team_wait(team);
-        linear_backward_share(team, &input, &d_input, &error);
+        Multiplier multiplier = linear_multiplier(device, team, &input);
+        linear_backward_share(&multiplier, &input, &d_input);
         for (int64_t direction = 0; direction < op->directions; direction++) {
             int64_t first = direction * cell_gates(op->cell) * units;
-            const float *states = state_panel(op, direction * unit_panels(op));
-            add_recurrent_gradients(d, first, matrix_columns(op->gates, first, shared), states);
+            float *states = state_panel(op, direction * unit_panels(op));
+            add_recurrent_gradients(&multiplier, d, first, matrix_columns(op->gates, first, shared), states);
             if (op->cell == CELL_GRU)
-                add_recurrent_gradients(d, first + shared, matrix_columns(op->cells, direction * units, units), states);
+                add_recurrent_gradients(&multiplier, d, first + shared,
+                                        matrix_columns(op->cells, direction * units, units), states);
         }
     }
-    return product_status(&error);
+    return OK;
 }

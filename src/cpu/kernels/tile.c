@@ -1,26 +1,15 @@
 #include "cpu/kernels/tile.h"
 
-/* `count` is a constant wherever this is inlined, so the sums live in registers. */
 INLINE void product_of(int count, const TileRows *rows, const float *panel, int64_t depth, bool add, Tile *tile)
 {
     Vector sums[TILE_ROWS][TILE_VECTORS];
-    const float *row[TILE_ROWS];
 #pragma GCC unroll 6
     for (int r = 0; r < count; r++) {
-        row[r] = rows->row[r];
 #pragma GCC unroll 4
         for (int v = 0; v < TILE_VECTORS; v++)
             sums[r][v] = add ? tile->at[r][v] : splat(0);
     }
-#pragma GCC unroll 4
-    for (int64_t k = 0; k < depth; k++, panel += PANEL) {
-#pragma GCC unroll 6
-        for (int r = 0; r < count; r++) {
-#pragma GCC unroll 4
-            for (int64_t v = 0; v < TILE_VECTORS; v++)
-                sums[r][v] += row[r][k] * load(panel + v * LANES, LANES);
-        }
-    }
+    add_products(count, rows, panel, depth, sums);
 #pragma GCC unroll 6
     for (int r = 0; r < count; r++) {
 #pragma GCC unroll 4
@@ -54,6 +43,37 @@ void tile_product(const TileRows *rows, const float *panel, int64_t depth, bool 
     default:
         break;
     }
+}
+
+INLINE void row_product_of(int count, const float *row, const float *panels, int64_t depth, Tile *tiles)
+{
+    Vector sums[ROW_PANELS][TILE_VECTORS] = {{{0}}};
+    for (int64_t k = 0; k < depth; k++) {
+#pragma GCC unroll 4
+        for (int i = 0; i < count; i++) {
+#pragma GCC unroll 4
+            for (int64_t v = 0; v < TILE_VECTORS; v++)
+                sums[i][v] += row[k] * load(panels + (i * depth + k) * PANEL + v * LANES, LANES);
+        }
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < count; i++) {
+#pragma GCC unroll 4
+        for (int v = 0; v < TILE_VECTORS; v++)
+            tiles[i].at[0][v] = sums[i][v];
+    }
+}
+
+void row_product(const float *row, const float *panels, int count, int64_t depth, Tile *tiles)
+{
+    _Static_assert(ROW_PANELS == 4, "a case for each count");
+    if (count == 4)
+        row_product_of(4, row, panels, depth, tiles);
+    else if (count == 3)
+        row_product_of(3, row, panels, depth, tiles);
+    else
+        for (int i = 0; i < count; i++)
+            product_of(1, &(TileRows){{row}, 1}, panels + i * depth * PANEL, depth, false, &tiles[i]);
 }
 
 void pack_rows(Matrix weight, float *panel)

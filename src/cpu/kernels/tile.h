@@ -1,5 +1,5 @@
-/* Products with weights that were packed beforehand: for time steps and decoding, where there are too few rows to
- * repay packing in every call. A row's result does not depend on the rows beside it, to the last bit. */
+/* Products of a few rows with weights that were packed beforehand. A row's result does not depend on the rows beside
+ * it, to the last bit. */
 #pragma once
 
 #include "cpu/kernels/kernels.h"
@@ -17,6 +17,32 @@ typedef struct TileRows {
     const float *row[TILE_ROWS];
     int count;
 } TileRows;
+
+/* sums += rows[:, 0..depth] * panel. `count` is a constant wherever this is inlined, so the sums live in registers. */
+INLINE void add_products(int count, const TileRows *rows, const float *panel, int64_t depth,
+                         Vector sums[TILE_ROWS][TILE_VECTORS])
+{
+    const float *row[TILE_ROWS];
+#pragma GCC unroll 6
+    for (int r = 0; r < count; r++)
+        row[r] = rows->row[r];
+#pragma GCC unroll 4
+    for (int64_t k = 0; k < depth; k++, panel += PANEL) {
+#pragma GCC unroll 6
+        for (int r = 0; r < count; r++) {
+#pragma GCC unroll 4
+            for (int64_t v = 0; v < TILE_VECTORS; v++)
+                sums[r][v] += row[r][k] * load(panel + v * LANES, LANES);
+        }
+    }
+}
+
+/* For rows that lie too far apart for the hardware to fetch them ahead; a product hides the wait. */
+INLINE void prefetch_panel_row(const float *row)
+{
+    for (int at = 0; at < PANEL; at += 16)
+        __builtin_prefetch(row + at, 1);
+}
 
 /* Transposes four numbers of each of four rows. */
 INLINE void transpose_quads(const float *from, int64_t stride, float *to, int64_t to_stride)
@@ -36,11 +62,17 @@ INLINE void transpose_quads(const float *from, int64_t stride, float *to, int64_
 }
 
 #define tile_product KERNEL(tile_product)
+#define row_product KERNEL(row_product)
 #define pack_rows KERNEL(pack_rows)
 #define pack_columns KERNEL(pack_columns)
 
 /* tile = rows[:, 0..depth] * panel, or += with `add`. */
 void tile_product(const TileRows *rows, const float *panel, int64_t depth, bool add, Tile *tile);
+
+/* The first row of tiles[i] = row * the ith of `count` panels that follow each other. With one panel, a lone row would
+ * wait for each of its own sums. */
+enum { ROW_PANELS = 4 };
+void row_product(const float *row, const float *panels, int count, int64_t depth, Tile *tiles);
 
 /* Packs up to PANEL outputs that are the rows of `weight`, [outputs, depth]. */
 void pack_rows(Matrix weight, float *panel);

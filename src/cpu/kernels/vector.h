@@ -167,30 +167,35 @@ INLINE bool any_greater(Vector x, float bound)
 #endif
 }
 
-/* e^x = 2^n * e^r with |r| <= ln(2) / 2, where six terms of the series leave an error of 1e-7. */
+/* 2^x = 2^n * 2^r with |r| <= 1/2, where the polynomial with the least greatest error leaves one of 1e-7. */
+INLINE Vector power_of_two(Vector x)
+{
+    const float rounder = 12582912.0F + 127; /* adding it leaves the exponent's bits at the low end */
+    x = at_most(at_least(x, splat(-125.0F)), splat(125.0F));
+    Vector shifted = x + rounder, r = x - (shifted - rounder);
+    Vector series = r * 0.00132647272F + 0.00967151281F;
+    series = series * r + 0.0555073374F;
+    series = series * r + 0.240222421F;
+    series = series * r + 0.693146978F;
+    series = series * r + 1.0F;
+    return series * (Vector)((Bits)shifted << 23);
+}
+
+#define LOG2_E 1.44269504F
+
 INLINE Vector exponential(Vector x)
 {
-    const float rounder = 12582912.0F; /* 1.5 * 2^23: adding it leaves the nearest integer in the low bits */
-    x = at_most(at_least(x, splat(-87.0F)), splat(87.0F));
-    Vector shifted = x * 1.44269504F + rounder, n = shifted - rounder;
-    Vector r = x - n * 0.693359375F + n * 2.12194440e-4F; /* ln 2 in two parts, the first exact */
-    Vector series = r * (1.0F / 720) + 1.0F / 120;
-    series = series * r + 1.0F / 24;
-    series = series * r + 1.0F / 6;
-    series = series * r + 0.5F;
-    series = series * r + 1.0F;
-    series = series * r + 1.0F;
-    return series * (Vector)(((Bits)shifted + 127) << 23);
+    return power_of_two(x * LOG2_E);
 }
 
 INLINE Vector sigmoid(Vector x)
 {
-    return 1.0F / (1.0F + exponential(-x));
+    return 1.0F / (1.0F + power_of_two(x * -LOG2_E));
 }
 
 INLINE Vector hyperbolic_tangent(Vector x)
 {
-    return 2.0F / (1.0F + exponential(-2.0F * x)) - 1.0F;
+    return 2.0F / (1.0F + power_of_two(x * (-2 * LOG2_E))) - 1.0F;
 }
 
 /* Returns the greatest of a row, and gives the sum of e^(row - greatest) and, unless `out` is NULL, its terms. */

@@ -42,7 +42,7 @@ static void add_tile(const float *packed, const float *panel, int64_t depth, Mat
 {
     Vector sums[TILE_ROWS][TILE_VECTORS] = {{{0}}};
     for (int64_t r = 0; r < out.rows; r++)
-        __builtin_prefetch(out.data + r * out.stride, 1);
+        prefetch_panel_row(out.data + r * out.stride);
 #pragma GCC unroll 4
     for (int64_t k = 0; k < depth; k++, packed += TILE_ROWS, panel += PANEL) {
 #pragma GCC unroll 6
@@ -86,8 +86,25 @@ static void run_task(const WeightGradient *op, int64_t output, int64_t input)
     }
 }
 
-void add_weight_gradient(const WeightGradient *op)
+static void add_bias_share(Team team, const WeightGradient *op)
 {
+    Range columns = team_share(team, op->d_out.columns, LANES);
+    for (int64_t row = 0; row < op->d_out.rows; row++) {
+        const float *d_out = op->d_out.data + row * op->d_out.stride + columns.begin;
+        FOR_VECTORS(at, left, columns.end - columns.begin)
+            add_to(op->d_bias + columns.begin + at, left, load(d_out + at, left));
+    }
+}
+
+void add_weight_gradient(const Multiplier *multiplier, const WeightGradient *op)
+{
+    if (multiplier->bf16) {
+        add_bias_share(multiplier->team, op);
+        product_share(
+            multiplier,
+            &(Product){op->d_out, {.data = op->panels}, op->d_weight, LAYOUT_PANELS, .add = true, .transpose_a = true});
+        return;
+    }
     int64_t bands = DIVIDE_UP(op->d_weight.rows, BAND);
 #pragma omp for schedule(dynamic) nowait
     for (int64_t task = 0; task < bands * DIVIDE_UP(op->d_weight.columns, SPAN); task++)

@@ -1,0 +1,58 @@
+/* Products of many rows. Each thread takes a block of the result, and packs as much of the right factor as stays in
+ * its second-level cache while the rows pass by. A row's bits depend neither on other rows nor on the threads. */
+#pragma once
+
+#include "cpu/kernels/tile.h"
+
+typedef enum Layout {
+    LAYOUT_ROWS,    /* [outputs, depth] */
+    LAYOUT_COLUMNS, /* [depth, outputs] */
+    LAYOUT_PANELS,  /* a [depth, PANEL] for each PANEL of outputs; only the Matrix's `data` is read */
+} Layout;
+
+/* out = a * b + bias, or out += a * b with `add`; then max(0, out) with `relu`. */
+typedef struct Product {
+    Matrix a, b, out;
+    Layout layout;     /* of b */
+    const float *bias; /* optional, and not with `add` */
+    bool add, relu;
+    bool transpose_a; /* only in bf16 */
+} Product;
+
+/* One thread's means for the products of an operation. */
+typedef struct Multiplier {
+    Team team;
+    Bf16Unit bf16;
+    float *block; /* its own */
+} Multiplier;
+
+#define blocks_bytes KERNEL(blocks_bytes)
+#define multiplier_of KERNEL(multiplier_of)
+#define product_share KERNEL(product_share)
+#define finish_tile KERNEL(finish_tile)
+
+/* All threads' blocks, for any product with `weight`, its transpose or its gradient. */
+size_t blocks_bytes(const Device *device, Tensor weight);
+Multiplier multiplier_of(const Device *device, Team team, Tensor weight, void *blocks);
+
+/* Computes this thread's block of the result. */
+void product_share(const Multiplier *multiplier, const Product *product);
+
+/* Sums for up to PANEL columns of the result, PANEL apart, go into it from (row, column) on. */
+void finish_tile(const Product *product, const float *sums, int64_t row, int64_t rows, int64_t column);
+
+/* What a product does for one slice of its depth: the first starts the sums, and the last ends them. */
+INLINE Product product_slice(const Product *whole, bool first, bool last)
+{
+    Product slice = *whole;
+    slice.bias = first ? whole->bias : NULL;
+    slice.add = whole->add || !first;
+    slice.relu = whole->relu && last;
+    return slice;
+}
+
+/* The size of equal parts of `count`, of at most `most`; both are multiples of `grain`. */
+INLINE int64_t even_part(int64_t count, int64_t most, int64_t grain)
+{
+    return ROUND_UP(DIVIDE_UP(MAX(count, 1), DIVIDE_UP(MAX(count, 1), most)), grain);
+}

@@ -1,0 +1,3 @@
+#include "ops/wide.h"
+
+bool modelled_vnni;
