@@ -52,6 +52,13 @@ def training(options: Namespace, title: str, steps: int, **changes: int | str) -
     return Contest(f"training, {title}", TOKENS, partial(report_of, ours), "PyTorch", partial(report_of, peer))
 
 
+def against_marian(options: Namespace) -> Contest:
+    peer = [options.peer_python, Path(__file__).with_name("marian_peer.py"), f"--data={options.corpus}"]
+    peer += [f"--source={options.source}", f"--target={options.target}", f"--threads={options.threads}"]
+    ours = partial(report_of, our_training(options, 45))
+    return Contest("training, 2 x 256 beside s2s", TOKENS, ours, "Marian", partial(report_of, peer))
+
+
 def scaling(options: Namespace) -> Contest:
     many, one = (partial(report_of, our_training(options, 45, threads=count)) for count in (options.threads, 1))
     return Contest(f"training, 2 x 256 on {options.threads} threads", TOKENS, many, "1 thread", one)
@@ -144,6 +151,7 @@ TRAINING: dict[str, Callable[[Namespace], Contest]] = {
     "gru": lambda options: training(options, "2 x 256", 65),
     "lstm": lambda options: training(options, "2 x 256 LSTM", 45, cell="lstm"),
     "large": lambda options: training(options, "3 x 1024", 12, size=1024, num_layers=3),
+    "marian": against_marian,
     "threads": scaling,
     "workers": workers,
     "memory": micro_batches,

@@ -16,6 +16,7 @@ from contests import DECODING, TRAINING, UNITS, Contest, Report, corpus_flags, o
 from program import BUILD, output_of, report_of
 
 CONTESTS = TRAINING | DECODING
+PEER_MODULES = {"PyTorch": "torch", "Marian": "pymarian"}
 OWN_PEER = Path(__file__).with_name("torch_peer.py")
 
 
@@ -28,7 +29,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--model", type=Path, help="to decode with (default: one is trained, and kept in the build)")
     parser.add_argument("--input", type=Path, help="lines to decode (default: the corpus's test2016, or its dev set)")
     parser.add_argument("--peer", type=Path, default=OWN_PEER, help="a script that trains as torch_peer.py does")
-    parser.add_argument("--peer_python", default=sys.executable, help="a Python with torch and safetensors")
+    parser.add_argument("--peer_python", default=sys.executable, help="a Python with torch, safetensors and pymarian")
     parser.add_argument("--only", nargs="+", choices=CONTESTS, default=list(CONTESTS))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
@@ -44,9 +45,9 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def has_torch(python: str) -> bool:
+def has_module(python: str, module: str) -> bool:
     try:
-        return subprocess.run([python, "-c", "import torch"], capture_output=True, check=False).returncode == 0
+        return subprocess.run([python, "-c", f"import {module}"], capture_output=True, check=False).returncode == 0
     except OSError:
         return False
 
@@ -104,16 +105,16 @@ def print_table(rows: list[list[str]]) -> None:
 def main() -> None:
     options = parse_options()
     os.environ["TRANSLATE_BUILD"] = str(options.build)
-    with_peer = has_torch(options.peer_python)
-    if not with_peer:
-        print(f"{options.peer_python} has no PyTorch, so that is left out; PEER_PYTHON names another", file=sys.stderr)
+    missing = [peer for peer, module in PEER_MODULES.items() if not has_module(options.peer_python, module)]
+    for peer in missing:
+        print(f"{options.peer_python} has no {peer}, so that is left out; PEER_PYTHON names another", file=sys.stderr)
     if not options.model and DECODING.keys() & options.only:
         options.model = trained_model(options)
     rows = [["median (range)", "translate", "beside", "ratio", "% of FMA peak", "peak MiB"]]
     with tempfile.TemporaryDirectory() as options.scratch:
         for name in options.only:
             contest = CONTESTS[name](options)
-            if contest.rival_name == "PyTorch" and not with_peer:
+            if contest.rival_name in missing:
                 contest.rival = None
             rows.append(hold(contest, options))
         print_table(rows)

@@ -219,13 +219,14 @@ enum { TOTAL_SQUARED_NORM, TOTAL_LOSS, TOTAL_COUNT };
  *   without moments: weight -= rate * g
  *   with them:       first = beta1 * first + (1 - beta1) * g;  second = beta2 * second + (1 - beta2) * g * g;
  *                    weight -= rate * (first / correction1) / (sqrt(second / correction2) + epsilon)
+ * Before either, weight *= 1 - rate * weight_decay.
  * When a total is not finite, weights and moments stay as they are. Either way the gradients become zero. */
 typedef struct Update {
     Tensor weights, gradients;
     Tensor first, second; /* optional */
     Tensor totals;        /* [TOTAL_COUNT, 1] */
     float max_norm;       /* infinite for no clipping */
-    float rate, beta1, beta2, correction1, correction2, epsilon;
+    float rate, weight_decay, beta1, beta2, correction1, correction2, epsilon;
     int scale_exponent; /* the loss was scaled by this power of two */
 } Update;
 
@@ -335,5 +336,6 @@ struct Device {
     Mode mode;
     Precision fastest;
     bool quantises;
-    char setback[512]; /* why the back end now takes a slower way; whoever reports it empties it */
+    int cached_sentences; /* about how many can be decoded together within its cache; 0 if that does not matter */
+    char setback[512];    /* why the back end now takes a slower way; whoever reports it empties it */
 };

@@ -33,6 +33,7 @@ static const char *const STORED_SETTINGS[] = {
     "learning_rate_decay_factor",
     "max_gradient_norm",
     "seed",
+    "weight_decay",
 };
 enum { SHAPING_SETTINGS = 8 };
 
@@ -91,15 +92,22 @@ static const char *vocabulary_key(bool joint, Side side)
     return joint ? "vocabulary/joint" : side == SIDE_SOURCE ? "vocabulary/source" : "vocabulary/target";
 }
 
-/* A limit on a vocabulary that was never set is 0, which is not a value of its flag, and is not stored. */
+/* These are not stored when they are 0, which for a limit on a vocabulary means that it was never set. */
 static bool is_optional(const Setting *setting)
 {
-    return strstr(setting->info.name, "vocab_size");
+    return strstr(setting->info.name, "vocab_size") || setting->offset == offsetof(Settings, weight_decay);
 }
 
 static int int_field(const Setting *setting, const Settings *settings)
 {
     return *(const int *)((const char *)settings + setting->offset);
+}
+
+static bool is_zero(const Setting *setting, const Settings *settings)
+{
+    if (setting->kind == VALUE_REAL)
+        return *(const double *)((const char *)settings + setting->offset) == 0;
+    return !int_field(setting, settings);
 }
 
 static Status put(json_t *metadata, const char *key, const char *value)
@@ -116,7 +124,7 @@ Status record_write(const Record *record, json_t *metadata)
     TRY(put(metadata, "format_version", format_label("%d", MODEL_FORMAT_VERSION).text));
     for (size_t i = 0; i < COUNT_OF(STORED_SETTINGS); i++) {
         const Setting *setting = setting_find(STORED_SETTINGS[i]);
-        if (is_optional(setting) && !int_field(setting, &record->settings))
+        if (is_optional(setting) && is_zero(setting, &record->settings))
             continue;
         buffer_clear(&text);
         TRY(setting_format(setting, &record->settings, &text));

@@ -119,6 +119,7 @@ Status cpu_open_kernels(int threads, const char *name, const Ops *kernels, Devic
     cpu->ops.finish = finish;
     cpu->device = (Device){.ops = &cpu->ops, .name = "cpu"};
     cpu->device.quantises = kernels != &cpu_ops_baseline; /* those have no fast product of bytes */
+    cpu->device.cached_sentences = 24 * MAX(threads, 2);
     snprintf(cpu->device.description, sizeof cpu->device.description, "%d thread%s, %s", threads,
              threads == 1 ? "" : "s", name);
     *device = &cpu->device;

@@ -61,7 +61,7 @@ __global__ void update_kernel(Update op, int64_t count)
     }
     Pack<WIDTH> weights = load<WIDTH>(at(op.weights, 0, index));
     for (int i = 0; i < WIDTH; i++)
-        weights[i] -= op.rate * step[i];
+        weights[i] -= op.rate * (step[i] + op.weight_decay * weights[i]);
     store(at(op.weights, 0, index), weights);
 }
 

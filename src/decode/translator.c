@@ -93,8 +93,10 @@ static Status search_parts(Call *call, SearchOptions options)
     const Translator *self = call->translator;
     TRY(NEW(call->found, call->segments * call->ranks, "the translations"));
     sort_parts(call, call->segments);
+    int cached = self->workspace->memory->device->cached_sentences; /* each step reads all their keys and values */
     for (size_t first = 0, count; first < call->segments; first += count) {
-        count = (size_t)batch_size(call->sorted + first, call->segments - first, options.beam);
+        int fitting = batch_size(call->sorted + first, call->segments - first, options.beam);
+        count = (size_t)(cached ? MIN(fitting, cached) : fitting);
         TRY(search(self->ensemble, self->workspace, options, call->sorted + first, (int)count,
                    call->found + first * call->ranks));
     }

@@ -45,7 +45,7 @@ typedef struct TranslateSettings {
 
     /* training */
     int optimizer; /* an OptimizerKind */
-    double learning_rate, learning_rate_decay_factor, max_gradient_norm;
+    double learning_rate, learning_rate_decay_factor, max_gradient_norm, weight_decay;
     int64_t seed, max_steps;
     int max_epochs;
     double max_minutes;

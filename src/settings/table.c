@@ -69,6 +69,9 @@ const Setting SETTINGS[] = {
            "what the rate is multiplied by when progress stalls (default: 0.5 for adam, 0.99 for sgd)"),
     NUMBER(TRAINING, max_gradient_norm, VALUE_REAL, "X", NULL, 0, 1e9,
            "clip the gradient to this norm; 0 does not (default: 1 for adam, 5 for sgd)"),
+    NUMBER(
+        TRAINING, weight_decay, VALUE_REAL, "X", NULL, 0, 10,
+        "each update shrinks the weights by this times the rate (default: from the corpus's size for adam, 0 for sgd)"),
     NUMBER(TRAINING, max_steps, VALUE_LONG, "N", "0", 0, 1e15,
            "end after this many updates from the run's start; adam's rate falls to zero towards it"),
     NUMBER(TRAINING, max_epochs, VALUE_INT, "N", "0", 0, 1e6, "the same, in passes over the corpus"),

@@ -7,6 +7,9 @@
 /* No rate this high suits Adam; it is the tutorial's kind. */
 #define LEAST_SGD_RATE 0.1
 
+#define REMEMBERED_EPOCHS 2.5
+#define MOST_WEIGHT_DECAY 0.5
+
 static const struct {
     int64_t below_pairs;
     int size, layers;
@@ -44,14 +47,26 @@ void recipe_choose_optimizer(Settings *recipe, const Settings *stored)
     }
 }
 
-/* Through 0.005 at size 128 and 0.002 at 256, which are known to work, to two digits. */
-static double adam_rate(int size)
+static double to_two_digits(double x)
 {
-    double rate = 0.005 * MIN(1, pow(128.0 / size, 1.32)), scale = pow(10, 1 - floor(log10(rate)));
-    return round(rate * scale) / scale;
+    double scale = pow(10, 1 - floor(log10(x)));
+    return round(x * scale) / scale;
 }
 
-void recipe_complete(Settings *recipe, const Settings *stored)
+/* Through 0.005 at size 128 and 0.002 at 256, which are known to work. */
+static double adam_rate(int size)
+{
+    return to_two_digits(0.005 * MIN(1, pow(128.0 / size, 1.32)));
+}
+
+/* Under decay, the weights are an average of the last 1 / (rate * decay) updates. That span is made a few epochs, so
+ * that a small corpus is held back strongly and a large one hardly at all. */
+static double adam_weight_decay(double rate, int64_t epoch_steps)
+{
+    return to_two_digits(fmin(MOST_WEIGHT_DECAY, 1 / (rate * REMEMBERED_EPOCHS * (double)epoch_steps)));
+}
+
+void recipe_complete(Settings *recipe, const Settings *stored, int64_t epoch_steps)
 {
     if (!recipe->num_heads)
         recipe->num_heads = default_heads(recipe->size);
@@ -66,6 +81,10 @@ void recipe_complete(Settings *recipe, const Settings *stored)
         recipe->learning_rate_decay_factor = sgd ? 0.99 : 0.5;
     if (!GIVEN(recipe, max_gradient_norm))
         recipe->max_gradient_norm = sgd ? 5 : 1;
+    /* Fine-tuning is to keep what the weights hold. */
+    bool decays = !sgd && epoch_steps && !recipe->init_from;
+    if (!GIVEN(recipe, weight_decay))
+        recipe->weight_decay = decays ? adam_weight_decay(recipe->learning_rate, epoch_steps) : 0;
 }
 
 void recipe_report(const Settings *recipe, const Model *model)
@@ -80,9 +99,9 @@ void recipe_report(const Settings *recipe, const Model *model)
                   (long long)model->parameters.total);
     report_notice(&recipe->reporter,
                   "recipe: --optimizer=%s --learning_rate=%g --max_gradient_norm=%g --%s=%d --dropout=%g "
-                  "--label_smoothing=%g --seed=%lld",
+                  "--label_smoothing=%g --seed=%lld --weight_decay=%g",
                   recipe->optimizer == OPTIMIZER_SGD ? "sgd" : "adam", recipe->learning_rate, recipe->max_gradient_norm,
                   recipe->batch_tokens ? "batch_tokens" : "batch_size",
                   recipe->batch_tokens ? recipe->batch_tokens : recipe->batch_size, recipe->dropout,
-                  recipe->label_smoothing, (long long)recipe->seed);
+                  recipe->label_smoothing, (long long)recipe->seed, recipe->weight_decay);
 }

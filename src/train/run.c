@@ -87,9 +87,7 @@ static Status connect(Run *run, const char *position)
     memcpy(record->dev_hash, info->dev_hash, sizeof record->dev_hash);
     memcpy(record->languages, info->languages, sizeof record->languages);
     record->state.usual_length = usual_length(info);
-    int64_t steps = recipe->batch_tokens ? (info->train_tokens[SIDE_TARGET] + info->train_pairs) / recipe->batch_tokens
-                                         : info->train_pairs / recipe->batch_size;
-    run->schedule = (Schedule){recipe, info->train_pairs, steps + 1};
+    run->schedule = (Schedule){recipe, info->train_pairs, run->workload.epoch_steps};
     run->saved_step = record->state.step;
     TRY(buffer_append(&run->position, position, strlen(position)));
     TRY(batcher_new(run->dataset, recipe, buffer_text(&run->position), &run->batcher));

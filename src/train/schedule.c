@@ -6,8 +6,10 @@
 
 enum { WARM_UP_STEPS = 100 };
 
-/* A check has found a gain when the perplexity fell by 0.2%. */
+/* A check has found a gain when the perplexity fell by 1.2% for each epoch since the last, within these bounds. */
+#define GAIN_AN_EPOCH 0.012
 #define LEAST_GAIN 0.002
+#define AMPLE_GAIN 0.005
 
 double schedule_fraction(const Schedule *schedule, const RunState *state)
 {
@@ -59,8 +61,10 @@ void schedule_review(const Schedule *schedule, RunState *state, double train_los
         review_training_loss(recipe, state, train_loss);
     if (state->step - state->check_step < steps_between_checks(schedule))
         return;
+    double epochs = (double)(state->step - state->check_step) / (double)schedule->epoch_steps;
+    double gain = fmin(fmax(GAIN_AN_EPOCH * epochs, LEAST_GAIN), AMPLE_GAIN);
     state->check_step = state->step;
-    if (state->check_loss == 0 || dev_loss < state->check_loss - LEAST_GAIN) {
+    if (state->check_loss == 0 || dev_loss < state->check_loss - gain) {
         state->check_loss = fmax(dev_loss, 1e-30);
         state->misses = 0;
     } else if (++state->misses % 2 == 0 && recipe->optimizer == OPTIMIZER_ADAM && isinf(horizon_steps(schedule))) {

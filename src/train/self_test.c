@@ -86,7 +86,7 @@ Status train_self_test(const Settings *settings, Device *device)
     recipe.dropout = 0.02;
     recipe.max_steps = recipe.max_steps ? recipe.max_steps : STEPS;
     recipe_choose_optimizer(&recipe, NULL);
-    recipe_complete(&recipe, NULL);
+    recipe_complete(&recipe, NULL, 0);
     if (!GIVEN(settings, learning_rate) && recipe.optimizer == OPTIMIZER_ADAM)
         recipe.learning_rate = 0.02;
 

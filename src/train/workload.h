@@ -14,6 +14,7 @@ typedef struct Workload {
     int vocabulary[SIDE_COUNT];
     bool joint;
     int bucket_count;
+    int64_t epoch_steps; /* roughly; 0 without a corpus */
     BucketLoad buckets[MOST_BUCKETS];
 } Workload;
 

@@ -85,6 +85,7 @@ typedef struct UpdateCase {
     bool first_step; /* no moments yet, and gradients so small that epsilon matters */
     double (*gradients)(double value, int64_t index);
     int scale_exponent;
+    float weight_decay;
 } UpdateCase;
 
 static double zero(double value, int64_t index)
@@ -98,6 +99,7 @@ static void run_update(Trial *trial, const void *arguments)
     const UpdateCase *c = arguments;
     Update op = {.max_norm = c->max_norm, .rate = 0.3F, .beta1 = 0.9F, .beta2 = 0.98F, .epsilon = 1e-6F};
     op.scale_exponent = c->scale_exponent;
+    op.weight_decay = c->weight_decay;
     op.correction1 = c->first_step ? 0.1F : 0.6F;
     op.correction2 = c->first_step ? 0.02F : 0.2F;
     double size = c->first_step ? 1e-5 : 1, moment = c->first_step ? 0 : 1;
@@ -123,6 +125,9 @@ static const Case update_list[] = {
     CASE(UpdateCase, .count = 200, .max_norm = 1, .totals = {1e-8F, 1}, .adam = true, .first_step = true),
     CASE(UpdateCase, .count = 20, .max_norm = 1, .totals = {9, 1}, .adam = true, .scale_exponent = 2),
     CASE(UpdateCase, .count = 20, .max_norm = 1, .totals = {36, 1}, .scale_exponent = 2),
+    CASE(UpdateCase, .count = 21, .max_norm = 1, .totals = {9, 1}, .weight_decay = 0.2F),
+    CASE(UpdateCase, .count = 40, .max_norm = 1, .totals = {9, 1}, .adam = true, .weight_decay = 0.2F),
+    CASE(UpdateCase, .count = 40, .max_norm = 1, .totals = {NAN, 1}, .adam = true, .weight_decay = 0.2F),
     CASE(UpdateCase, .count = 70001, .max_norm = 2, .totals = {25, 1}, .adam = true),
     CASE(UpdateCase, .count = 50, .max_norm = 1, .adam = true, .first_step = true, .gradients = zero),
     CASE(UpdateCase, .count = 50, .max_norm = INFINITY, .gradients = zero),

@@ -1,4 +1,5 @@
-/* The op cases on each instruction set that this processor runs, and on AVX-512's geometry, with 1 to 3 threads. */
+/* The op cases on each instruction set that this processor runs, and on AVX-512's geometry, with 1 to 3 threads;
+ * and the linear layer on as many as a server has. */
 #include "api/device.h"
 #include "cpu/cpu.h"
 #include "ops/check.h"
@@ -16,6 +17,8 @@ static void test_operation(void **state)
             assert_ok(cpu_open(threads, cpu_instruction_set(set), &devices[count++]));
         assert_ok(cpu_open_kernels(threads, "16 lanes", &cpu_ops_wide, &devices[count++]));
     }
+    if (*state == &linear_cases)
+        assert_ok(cpu_open(64, NULL, &devices[count++]));
     assert_true(count >= 2 * MOST_THREADS);
     Verdict verdict = {0};
     check_operation(*state, devices, count, SINGLE_PRECISION_TOLERANCE, &verdict);

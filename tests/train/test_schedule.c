@@ -9,7 +9,7 @@ static Settings adam(int64_t max_steps, int max_epochs)
     recipe.size = 256;
     recipe.max_steps = max_steps;
     recipe.max_epochs = max_epochs;
-    recipe_complete(&recipe, NULL);
+    recipe_complete(&recipe, NULL, 100);
     return recipe;
 }
 
@@ -65,6 +65,47 @@ static void frequent_checkpoints_do_not_hasten_the_end(void **unused)
     assert_int_equal(state.misses, 2);
 }
 
+static void a_gain_must_be_larger_where_checks_are_epochs_apart(void **unused)
+{
+    (void)unused;
+    Settings recipe = adam(0, 0);
+    const struct {
+        int64_t epoch_steps;
+        double enough;
+    } table[] = {{1000000, 0.002}, {6000, 0.004}, {100, 0.005}};
+    for (int i = 0; i < 6; i++) {
+        RunState state = {.step = 2000, .decay = 1, .check_loss = 2};
+        double loss = 2 - table[i / 2].enough * (i % 2 ? 0.99 : 1.01);
+        schedule_review(&(Schedule){&recipe, 1, table[i / 2].epoch_steps}, &state, 1, loss);
+        assert_int_equal(state.misses, i % 2);
+    }
+}
+
+static double weight_decay_with(const char *flag, const char *value, const Settings *stored, int64_t epoch_steps)
+{
+    Settings recipe;
+    settings_init(&recipe);
+    recipe.size = 256;
+    assert_ok(settings_set(&recipe, flag, value));
+    recipe_complete(&recipe, stored, epoch_steps);
+    double decay = recipe.weight_decay;
+    settings_free(&recipe);
+    return decay;
+}
+
+static void weight_decay_follows_the_epoch_and_the_rate(void **unused)
+{
+    (void)unused;
+    assert_float_equal(weight_decay_with("seed", "1", NULL, 454), 0.44, 1e-7);
+    assert_float_equal(weight_decay_with("seed", "1", NULL, 100000), 0.002, 1e-9);
+    assert_float_equal(weight_decay_with("seed", "1", NULL, 10), 0.5, 0);
+    assert_float_equal(weight_decay_with("learning_rate", "0.004", NULL, 454), 0.22, 1e-7);
+    assert_float_equal(weight_decay_with("weight_decay", "0", NULL, 454), 0, 0);
+    assert_float_equal(weight_decay_with("optimizer", "sgd", NULL, 454), 0, 0);
+    assert_float_equal(weight_decay_with("init_from", "model", NULL, 454), 0, 0);
+    assert_float_equal(weight_decay_with("seed", "1", &(Settings){.optimizer = OPTIMIZER_ADAM}, 454), 0, 0);
+}
+
 static void the_size_follows_the_corpus(void **unused)
 {
     (void)unused;
@@ -89,6 +130,8 @@ int main(void)
         cmocka_unit_test(the_rate_warms_up_stays_and_falls_to_the_nearer_horizon),
         cmocka_unit_test(stalls_halve_the_rate_and_then_end_the_run),
         cmocka_unit_test(frequent_checkpoints_do_not_hasten_the_end),
+        cmocka_unit_test(a_gain_must_be_larger_where_checks_are_epochs_apart),
+        cmocka_unit_test(weight_decay_follows_the_epoch_and_the_rate),
         cmocka_unit_test(the_size_follows_the_corpus),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,7 @@
 #include "cpu/kernels/weight_gradient.h"
 
-/* A task is BAND outputs by SPAN inputs. It goes through the rows DEPTH at a time, so that a tile's part of d_out stays
- * in the first-level cache and the panels in the second. */
+/* A task is at most BAND outputs by SPAN inputs. It goes through the rows DEPTH at a time, so that a tile's part of
+ * d_out stays in the first-level cache and the panels in the second. */
 enum { BAND = 8 * TILE_ROWS, SPAN = 256, DEPTH = 256 };
 
 void pack_panels_share(Team team, Tensor input, float *panels)
@@ -61,10 +61,10 @@ static void add_tile(const float *packed, const float *panel, int64_t depth, Mat
     }
 }
 
-static void run_task(const WeightGradient *op, int64_t output, int64_t input)
+static void run_task(const WeightGradient *op, Shape task, int64_t output, int64_t input)
 {
     Matrix d_out = op->d_out, d_weight = op->d_weight;
-    int64_t outputs = MIN(BAND, d_weight.rows - output), end = MIN(input + SPAN, d_weight.columns);
+    int64_t outputs = MIN(task.rows, d_weight.rows - output), end = MIN(input + task.columns, d_weight.columns);
     int64_t even_depth = DIVIDE_UP(d_out.rows, DIVIDE_UP(d_out.rows, DEPTH));
     int64_t rows_ahead = DIVIDE_UP(even_depth, DIVIDE_UP(outputs, TILE_ROWS) * DIVIDE_UP(end - input, PANEL));
     float packed[BAND * DEPTH];
@@ -86,6 +86,20 @@ static void run_task(const WeightGradient *op, int64_t output, int64_t input)
     }
 }
 
+/* The largest that gives each thread two, as far as tiles allow. */
+static Shape task_shape(Matrix weight, int64_t threads)
+{
+    Shape task = {BAND, SPAN};
+    while (task.rows > TILE_ROWS &&
+           DIVIDE_UP(weight.rows, task.rows) * DIVIDE_UP(weight.columns, task.columns) < 2 * threads) {
+        if (task.columns > 64)
+            task.columns /= 2;
+        else
+            task.rows /= 2;
+    }
+    return task;
+}
+
 static void add_bias_share(Team team, const WeightGradient *op)
 {
     Range columns = team_share(team, op->d_out.columns, LANES);
@@ -105,8 +119,9 @@ void add_weight_gradient(const Multiplier *multiplier, const WeightGradient *op)
             &(Product){op->d_out, {.data = op->panels}, op->d_weight, LAYOUT_PANELS, .add = true, .transpose_a = true});
         return;
     }
-    int64_t bands = DIVIDE_UP(op->d_weight.rows, BAND);
+    Shape task = task_shape(op->d_weight, multiplier->team.size);
+    int64_t bands = DIVIDE_UP(op->d_weight.rows, task.rows);
 #pragma omp for schedule(dynamic) nowait
-    for (int64_t task = 0; task < bands * DIVIDE_UP(op->d_weight.columns, SPAN); task++)
-        run_task(op, task % bands * BAND, task / bands * SPAN);
+    for (int64_t index = 0; index < bands * DIVIDE_UP(op->d_weight.columns, task.columns); index++)
+        run_task(op, task, index % bands * task.rows, index / bands * task.columns);
 }
