@@ -115,12 +115,12 @@ class Translator(nn.Module):
         listing = self.metadata.get("vocabulary/joint") or self.metadata[f"vocabulary/{side}"]
         return {token: index for index, token in enumerate(listing.split("\n")[1:-1])}
 
-    def dropped(self, x: Tensor) -> Tensor:
-        return functional.dropout(x, self.rate) if self.rate else x
+    def dropped(self, x: Tensor, most: float = 1) -> Tensor:
+        return functional.dropout(x, min(self.rate, most)) if self.rate else x
 
     def start_stream(self, side: str, ids: Tensor, position: int) -> Tensor:
         sinusoids = self.sinusoids[position : position + len(ids)]
-        return self.dropped(sinusoids.add(self.layers[self.tables[side]](ids), alpha=math.sqrt(self.size)))
+        return self.dropped(sinusoids.add(self.layers[self.tables[side]](ids), alpha=math.sqrt(self.size)), 0.1)
 
     def split_heads(self, x: Tensor) -> Tensor:
         """[time, sentence, n * size] to [n, sentence, head, time, size / heads]."""
@@ -154,7 +154,7 @@ class Translator(nn.Module):
         return layers["decoder/norm"](y + self.dropped(layers["decoder/feed_forward/narrow"](wide)))
 
     def logits(self, y: Tensor) -> Tensor:
-        return functional.linear(self.dropped(y), self.layers[self.tables["decoder"]].weight, self.output_bias)
+        return functional.linear(self.dropped(y, 0.1), self.layers[self.tables["decoder"]].weight, self.output_bias)
 
     def mean_loss(self, batch: Batch, smoothing: float) -> Tensor:
         y = self.decode(batch.inputs, 0, self.encode(batch.source), [None] * self.depth)

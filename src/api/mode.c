@@ -89,7 +89,7 @@ static Status choose_bf16_on_cpu(const Settings *settings, Device *device)
                        status->message);
         cpu_multiply_with(device, BF16_NONE);
     } else {
-        report_notice(reporter, "cpu trains in bf16 with %s%s; it decodes in fp32", bf16_unit_name(unit),
+        report_notice(reporter, "cpu trains in bf16 with %s%s; --decode stays in fp32", bf16_unit_name(unit),
                       settings->skip_device_check ? ", unchecked" : ", and a tiny step agrees with fp32's");
     }
     return OK;

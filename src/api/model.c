@@ -5,6 +5,7 @@
 
 #include "api/device.h"
 #include "checkpoint/run_folder.h"
+#include "cpu/cpu.h"
 
 /* Packed weights are about as large as the weights. They are worth having only if this much is left beside them. */
 enum { ROOM_BESIDE_PACKED = 16 << 20 };
@@ -111,13 +112,17 @@ static Status pack_if_room(TranslateModel *self)
     return OK;
 }
 
-/* To a device, int8 is a way to pack weights and not a mode. */
+/* To a device, int8 is a way to pack weights and not a mode. A CPU's packed weights are never bf16, and a translation
+ * must not depend on whether there was room to pack. */
 static Status open_device(const Settings *settings, Device **device)
 {
     Settings others = *settings;
     if (others.precision == PRECISION_INT8)
         others.precision = PRECISION_FP32;
-    return device_choose(&others, device);
+    TRY(device_choose(&others, device));
+    if (strcmp((*device)->name, "cpu") == 0)
+        cpu_multiply_with(*device, BF16_NONE);
+    return OK;
 }
 
 static Status search_options(const Settings *settings, SearchOptions *options)

@@ -219,13 +219,16 @@ enum { TOTAL_SQUARED_NORM, TOTAL_LOSS, TOTAL_COUNT };
  *   without moments: weight -= rate * g
  *   with them:       first = beta1 * first + (1 - beta1) * g;  second = beta2 * second + (1 - beta2) * g * g;
  *                    weight -= rate * (first / correction1) / (sqrt(second / correction2) + epsilon)
- * Before either, weight *= 1 - rate * weight_decay.
+ * Before either, weight *= 1 - rate * weight_decay, in the runs of DECAY_RUN weights whose `decays` is not 0.
  * When a total is not finite, weights and moments stay as they are. Either way the gradients become zero. */
+enum { DECAY_RUN = TENSOR_ALIGNMENT / sizeof(float) };
+
 typedef struct Update {
     Tensor weights, gradients;
-    Tensor first, second; /* optional */
-    Tensor totals;        /* [TOTAL_COUNT, 1] */
-    float max_norm;       /* infinite for no clipping */
+    Tensor first, second;  /* optional */
+    Tensor totals;         /* [TOTAL_COUNT, 1] */
+    const int32_t *decays; /* [runs]; not read when weight_decay is 0 */
+    float max_norm;        /* infinite for no clipping */
     float rate, weight_decay, beta1, beta2, correction1, correction2, epsilon;
     int scale_exponent; /* the loss was scaled by this power of two */
 } Update;

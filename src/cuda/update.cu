@@ -59,9 +59,11 @@ __global__ void update_kernel(Update op, int64_t count)
         store(at(op.first, 0, index), first);
         store(at(op.second, 0, index), second);
     }
+    static_assert(DECAY_RUN % WIDTH == 0, "a pack lies in one run");
+    float decay = op.weight_decay > 0 && op.decays[index / DECAY_RUN] ? op.weight_decay : 0;
     Pack<WIDTH> weights = load<WIDTH>(at(op.weights, 0, index));
     for (int i = 0; i < WIDTH; i++)
-        weights[i] -= op.rate * (step[i] + op.weight_decay * weights[i]);
+        weights[i] -= op.rate * (step[i] + decay * weights[i]);
     store(at(op.weights, 0, index), weights);
 }
 

@@ -44,6 +44,23 @@ Status parameters_allocate(Parameters *parameters, Memory *memory, bool gradient
     return OK;
 }
 
+Tensor parameters_decays(const Parameters *parameters)
+{
+    return (Tensor){NULL, 1, parameters->values.columns / DECAY_RUN, TYPE_I32};
+}
+
+Status parameters_allocate_decays(const Parameters *parameters, Memory *memory, Tensor *decays)
+{
+    *decays = parameters_decays(parameters);
+    TRY(memory_allocate(memory, "weight_decay", decays));
+    DEFER(heap_free) int32_t *runs = NULL;
+    TRY(NEW(runs, (size_t)decays->columns, "the weights' decay"));
+    for (const Parameter *parameter = parameters->list; parameter < parameters->list + parameters->count; parameter++)
+        for (int64_t at = 0; at < tensor_count(parameter->value); at += DECAY_RUN)
+            runs[(parameter->offset + at) / DECAY_RUN] = parameter->value.rows > 1;
+    return memory->device->ops->upload(memory->device, *decays, runs);
+}
+
 void parameters_report_placement(const Parameters *parameters, const char *place, const Reporter *reporter)
 {
     for (const Parameter *parameter = parameters->list; parameter < parameters->list + parameters->count; parameter++)

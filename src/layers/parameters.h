@@ -35,6 +35,12 @@ MUST_CHECK Status parameters_allocate_block(const Parameters *parameters, Memory
 /* Allocates the values and, for training, the gradients; all zero. */
 MUST_CHECK Status parameters_allocate(Parameters *parameters, Memory *memory, bool gradients);
 
+/* An Update's `decays`, without data. */
+Tensor parameters_decays(const Parameters *parameters);
+
+/* Allocates and fills that. Only matrices decay: shrinking gains and biases too would cap the logits. */
+MUST_CHECK Status parameters_allocate_decays(const Parameters *parameters, Memory *memory, Tensor *decays);
+
 /* Draws the first values, which depend on the seed alone and not on the device. */
 MUST_CHECK Status parameters_initialise(const Parameters *parameters, Device *device, uint64_t seed);
 

@@ -2,8 +2,12 @@
 
 #include <math.h>
 
-static Dropout in_stream(Dropout dropout, uint32_t stream)
+#define MOST_END_DROPOUT 0.1F
+
+/* For the embeddings and the output, which have no residual beside them: what they lose is lost. */
+static Dropout at_ends(Dropout dropout, uint32_t stream)
 {
+    dropout.rate = fminf(dropout.rate, MOST_END_DROPOUT);
     dropout.stream = stream;
     return dropout;
 }
@@ -18,7 +22,7 @@ static Status embedding_forward(Model *model, Step *step, Side side, const Token
                        .ids = tokens->ids,
                        .positions = tokens->positions,
                        .scale = sqrtf((float)model->shape.size),
-                       .dropout = in_stream(tokens->dropout, self->op.dropout.stream),
+                       .dropout = at_ends(tokens->dropout, self->op.dropout.stream),
                        .out = *out};
     return RUN(step, embed, &self->op);
 }
@@ -70,7 +74,7 @@ Status decoder_forward(Model *model, Step *step, const Tokens *target, Sequences
     TRY(feed_forward_forward(&model->feed_forward, step, target->dropout, &y));
     TRY(norm_forward(&model->decoder_norm, step, y, out));
     Drop *drop = &model->output_drop;
-    *drop = (Drop){.x = *out, .dropout = in_stream(target->dropout, drop->dropout.stream), .out = *out};
+    *drop = (Drop){.x = *out, .dropout = at_ends(target->dropout, drop->dropout.stream), .out = *out};
     return drop->dropout.rate > 0 ? RUN(step, drop, drop) : OK;
 }
 

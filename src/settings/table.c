@@ -56,7 +56,9 @@ const Setting SETTINGS[] = {
     CHOICE(MODEL, cell, "gru|lstm", "gru", "the recurrent cell"),
     NUMBER(MODEL, num_heads, VALUE_INT, "N", NULL, 1, 256,
            "attention heads, which must divide --size (default: 4, and 8 from size 512 where that divides)"),
-    NUMBER(MODEL, dropout, VALUE_REAL, "X", "0.1", 0, 0.95, "the share of units that training leaves out"),
+    NUMBER(MODEL, dropout, VALUE_REAL, "X", NULL, 0, 0.95,
+           "the share of units that training leaves out; of the embeddings and the output at most 0.1 (default: 0.1 to "
+           "0.3, from the sizes of model and corpus)"),
     NUMBER(MODEL, label_smoothing, VALUE_REAL, "X", "0.1", 0, 0.95,
            "the share of each label that is spread over the vocabulary"),
 

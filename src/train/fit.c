@@ -85,7 +85,7 @@ Status fit_trainer(const Workload *workload, Settings *recipe, const Settings *s
         if (!status)
             status = reserve_for_replays(trainer, need, budget);
         if (!status) {
-            recipe_complete(recipe, stored, workload->epoch_steps);
+            recipe_complete(recipe, stored, workload->epoch, trainer->model->parameters.total);
             recipe_report(recipe, trainer->model);
             if (recipe->log_device_placement)
                 parameters_report_placement(&trainer->model->parameters, device->name, &recipe->reporter);

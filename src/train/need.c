@@ -41,7 +41,8 @@ Status need_of(const Workload *workload, const Settings *recipe, Device *device,
     TRY(model_new(workload_shape(workload, recipe), &model));
     *need =
         (Need){.block = tensor_bytes(model->parameters.values), .moments = 2 * tensor_bytes(moment_of(model, recipe))};
-    need->lasting = 2 * need->block + need->moments + model_position_bytes(model, workload_positions(workload));
+    need->lasting = 2 * need->block + need->moments + tensor_bytes(parameters_decays(&model->parameters)) +
+                    model_position_bytes(model, workload_positions(workload));
     for (const BucketLoad *bucket = workload->buckets; bucket < workload->buckets + workload->bucket_count; bucket++) {
         size_t train, dev, least;
         Examples longest = longest_batch(bucket);
@@ -83,16 +84,19 @@ Status need_refusal(const Workload *workload, const Settings *recipe, Device *de
                                {"weights", block},
                                {"gradients", block},
                                {"adam/first", moment_of(model, recipe)},
-                               {"adam/second", moment_of(model, recipe)}};
+                               {"adam/second", moment_of(model, recipe)},
+                               {"weight_decay", parameters_decays(&model->parameters)}};
     Memory memory = {.device = device};
-    for (size_t i = 0; i < (moment_of(model, recipe).columns ? 5 : 3); i++) {
+    for (size_t i = 0, held = 0; i < COUNT_OF(lasting); i++) {
+        if (!tensor_bytes(lasting[i].tensor))
+            continue;
         memory.held += tensor_bytes(lasting[i].tensor);
         if (memory.held > budget.bytes) {
             Request request = {.tensor = lasting[i].tensor};
             snprintf(request.name, sizeof request.name, "%s", lasting[i].name);
             return memory_refusal(&memory, &request, budget, 0);
         }
-        memory.holdings[i] = lasting[i];
+        memory.holdings[held++] = lasting[i];
     }
     StepRecord record = {0};
     for (int i = workload->bucket_count - 1; i >= 0 && !record.overflow.name[0]; i--) {

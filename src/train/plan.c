@@ -163,7 +163,7 @@ Status train_plan(const Settings *settings, Device *device)
     TRY(workload_for_new_run(dataset, &plan.recipe, device, &plan.workload));
     TRY(model_new(workload_shape(&plan.workload, &plan.recipe), &model));
     TRY(need_of(&plan.workload, &plan.recipe, device, &plan.need));
-    recipe_complete(&plan.recipe, NULL, plan.workload.epoch_steps);
+    recipe_complete(&plan.recipe, NULL, plan.workload.epoch, model->parameters.total);
     recipe_report(&plan.recipe, model);
     plan.model = model;
     /* The limit may stand for a card that is not here, so it counts even where this machine has less. */

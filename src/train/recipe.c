@@ -7,8 +7,11 @@
 /* No rate this high suits Adam; it is the tutorial's kind. */
 #define LEAST_SGD_RATE 0.1
 
-#define REMEMBERED_EPOCHS 2.5
+#define REMEMBERED_EPOCHS 4
 #define MOST_WEIGHT_DECAY 0.5
+
+/* A shorter run has no time to memorise. */
+enum { MEMORISING_EPOCHS = 10 };
 
 static const struct {
     int64_t below_pairs;
@@ -66,12 +69,23 @@ static double adam_weight_decay(double rate, int64_t epoch_steps)
     return to_two_digits(fmin(MOST_WEIGHT_DECAY, 1 / (rate * REMEMBERED_EPOCHS * (double)epoch_steps)));
 }
 
-void recipe_complete(Settings *recipe, const Settings *stored, int64_t epoch_steps)
+/* 0.1, and as much again for each doubling of the parameters beyond 1.5 a target token; in twentieths, up to 0.3. */
+static double dropout_for(const Settings *recipe, Epoch epoch, int64_t parameters)
+{
+    bool brief = (recipe->max_epochs && recipe->max_epochs < MEMORISING_EPOCHS) ||
+                 (recipe->max_steps && recipe->max_steps < MEMORISING_EPOCHS * epoch.steps);
+    double doublings = brief || !epoch.steps ? 0 : log2((double)parameters / (double)epoch.target_tokens / 1.5);
+    return (2 + round(2 * fmin(fmax(doublings, 0), 2))) / 20;
+}
+
+void recipe_complete(Settings *recipe, const Settings *stored, Epoch epoch, int64_t parameters)
 {
     if (!recipe->num_heads)
         recipe->num_heads = default_heads(recipe->size);
     if (!GIVEN(recipe, patience))
         recipe->patience = recipe->max_steps || recipe->max_epochs ? 0 : 5;
+    if (!stored && !GIVEN(recipe, dropout))
+        recipe->dropout = dropout_for(recipe, epoch, parameters);
     if (stored && stored->optimizer == recipe->optimizer)
         return;
     bool sgd = recipe->optimizer == OPTIMIZER_SGD;
@@ -82,9 +96,9 @@ void recipe_complete(Settings *recipe, const Settings *stored, int64_t epoch_ste
     if (!GIVEN(recipe, max_gradient_norm))
         recipe->max_gradient_norm = sgd ? 5 : 1;
     /* Fine-tuning is to keep what the weights hold. */
-    bool decays = !sgd && epoch_steps && !recipe->init_from;
+    bool decays = !sgd && epoch.steps && !recipe->init_from;
     if (!GIVEN(recipe, weight_decay))
-        recipe->weight_decay = decays ? adam_weight_decay(recipe->learning_rate, epoch_steps) : 0;
+        recipe->weight_decay = decays ? adam_weight_decay(recipe->learning_rate, epoch.steps) : 0;
 }
 
 void recipe_report(const Settings *recipe, const Model *model)

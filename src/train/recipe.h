@@ -13,8 +13,14 @@ int recipe_size_unit(const Settings *recipe);
 /* Fills in the optimiser. `stored` is the resumed run's settings, which `recipe` has inherited, or NULL. */
 void recipe_choose_optimizer(Settings *recipe, const Settings *stored);
 
-/* Fills in the rest, once the size is final. `epoch_steps` is 0 without a corpus. */
-void recipe_complete(Settings *recipe, const Settings *stored, int64_t epoch_steps);
+/* One pass over the corpus; zeros without one. */
+typedef struct Epoch {
+    int64_t steps; /* roughly */
+    int64_t target_tokens;
+} Epoch;
+
+/* Fills in the rest, once the size is final. */
+void recipe_complete(Settings *recipe, const Settings *stored, Epoch epoch, int64_t parameters);
 
 /* Says what was chosen. */
 void recipe_report(const Settings *recipe, const Model *model);

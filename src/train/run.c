@@ -87,7 +87,7 @@ static Status connect(Run *run, const char *position)
     memcpy(record->dev_hash, info->dev_hash, sizeof record->dev_hash);
     memcpy(record->languages, info->languages, sizeof record->languages);
     record->state.usual_length = usual_length(info);
-    run->schedule = (Schedule){recipe, info->train_pairs, run->workload.epoch_steps};
+    run->schedule = (Schedule){recipe, info->train_pairs, run->workload.epoch.steps};
     run->saved_step = record->state.step;
     TRY(buffer_append(&run->position, position, strlen(position)));
     TRY(batcher_new(run->dataset, recipe, buffer_text(&run->position), &run->batcher));

@@ -83,10 +83,10 @@ Status train_self_test(const Settings *settings, Device *device)
     recipe.size = SIZE;
     recipe.num_layers = 1;
     recipe.num_heads = recipe.max_epochs = 0;
-    recipe.dropout = 0.02;
     recipe.max_steps = recipe.max_steps ? recipe.max_steps : STEPS;
     recipe_choose_optimizer(&recipe, NULL);
-    recipe_complete(&recipe, NULL, 0);
+    recipe_complete(&recipe, NULL, (Epoch){0}, 0);
+    recipe.dropout = 0.02;
     if (!GIVEN(settings, learning_rate) && recipe.optimizer == OPTIMIZER_ADAM)
         recipe.learning_rate = 0.02;
 

@@ -33,6 +33,7 @@ Status trainer_open(Trainer *self, Device *device, const Settings *recipe, Model
         TRY(allocate_moment(self, "adam/second", &self->moments.second));
         self->moments.keeper = recipe->crew ? &recipe->crew->moments : NULL;
     }
+    TRY(parameters_allocate_decays(&self->model->parameters, &self->memory, &self->decays));
     return model_reserve_positions(self->model, positions);
 }
 
@@ -44,6 +45,7 @@ void trainer_close(Trainer *self)
     workspace_release(&self->workspace);
     memory_release(&self->memory, &self->moments.first);
     memory_release(&self->memory, &self->moments.second);
+    memory_release(&self->memory, &self->decays);
     model_free(&self->model);
 }
 
@@ -150,6 +152,7 @@ Status trainer_update(Trainer *self, Batch batch, double rate, RunState *state, 
                            .gradients = parameters->gradients,
                            .first = self->moments.first,
                            .second = self->moments.second,
+                           .decays = self->decays.data,
                            .max_norm = recipe->max_gradient_norm > 0 ? (float)recipe->max_gradient_norm : INFINITY,
                            .rate = (float)rate,
                            .weight_decay = (float)recipe->weight_decay,
@@ -203,6 +206,7 @@ Status trainer_apply(Trainer *self, Update update, Tensor totals)
         update.gradients = tensor_slice(parameters->gradients, slice);
         update.first = tensor_slice(self->moments.first, kept);
         update.second = tensor_slice(self->moments.second, kept);
+        update.decays = (const int32_t *)self->decays.data + slice.first / DECAY_RUN;
         if (slice.count)
             TRY(self->memory.device->ops->update(self->memory.device, &update));
     }

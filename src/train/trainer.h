@@ -13,6 +13,7 @@ typedef struct Trainer {
     Workspace workspace;
     Model *model;
     Moments moments;
+    Tensor decays;
     Batch upcoming;       /* optional, for one trainer_update: the next one's batch, which is then laid out early */
     float gradient_norm;  /* of the latest update, before clipping */
     bool stale_gradients; /* left by an attempt that ran out of memory */

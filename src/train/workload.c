@@ -88,9 +88,9 @@ Status workload_of_dataset(const Dataset *dataset, const Settings *recipe, Devic
     const DatasetInfo *info = dataset_info(dataset);
     ModelShape shape = model_shape(recipe, &info->vocabs);
     *workload = (Workload){{shape.vocabulary[0], shape.vocabulary[1]}, shape.joint, .bucket_count = info->bucket_count};
-    int64_t target_rows = info->train_tokens[SIDE_TARGET] + info->train_pairs;
-    workload->epoch_steps =
-        1 + (recipe->batch_tokens ? target_rows / recipe->batch_tokens : info->train_pairs / recipe->batch_size);
+    int64_t tokens = info->train_tokens[SIDE_TARGET] + info->train_pairs;
+    int64_t steps = recipe->batch_tokens ? tokens / recipe->batch_tokens : info->train_pairs / recipe->batch_size;
+    workload->epoch = (Epoch){steps + 1, tokens};
     DEFER(model_free) Model *layout = NULL;
     TRY(model_new(shape, &layout));
     Walk walk = {.model = layout, .device = device, .workload = workload};

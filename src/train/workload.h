@@ -1,6 +1,7 @@
 /* The batches that a run will meet, as far as memory is concerned. */
 #pragma once
 
+#include "train/recipe.h"
 #include "train/trainer.h"
 
 typedef struct BucketLoad {
@@ -14,7 +15,7 @@ typedef struct Workload {
     int vocabulary[SIDE_COUNT];
     bool joint;
     int bucket_count;
-    int64_t epoch_steps; /* roughly; 0 without a corpus */
+    Epoch epoch;
     BucketLoad buckets[MOST_BUCKETS];
 } Workload;
 

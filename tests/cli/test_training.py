@@ -2,6 +2,7 @@
 
 import math
 import re
+from pathlib import Path
 
 import pytest
 from support import toy
@@ -30,6 +31,26 @@ def test_the_tutorials_lines_agree_with_the_metrics(project):
         ]
         assert record["seconds"] >= 0
         assert record["target_tokens_per_second"] > 0
+
+
+def test_weight_decay_shrinks_the_matrices_alone(project):
+    def weights_after(rate, decay):
+        run = project.copy(f"{rate}-{decay}")
+        run.train("--max_steps=1", "--optimizer=sgd", f"--learning_rate={rate}", f"--weight_decay={decay}")
+        return toy.read_model(toy.checkpoint(run.train_dir, 1))[1]
+
+    first, plain, decayed = weights_after(1e-12, 0), weights_after(0.5, 0), weights_after(0.5, 0.2)
+    for name, numbers in first.items():
+        share = 0.1 if name.endswith(("weight", "embedding")) else 0
+        expected = [after - share * before for before, after in zip(numbers, plain[name], strict=True)]
+        assert decayed[name].tolist() == pytest.approx(expected, abs=1e-6), name
+
+
+def test_a_cpu_trains_in_bf16_if_it_can(project):
+    result = project.train("--benchmark", "--max_steps=2", "--device=cpu", "--precision=bf16")
+    able = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+    assert toy.last_json(result)["precision"] == ("bf16" if able else "fp32")
+    assert ("a tiny step agrees" if able else "needs AVX-512 BF16 or AMX; using fp32") in result.stderr
 
 
 def test_dev_perplexity_is_per_token_and_ignores_smoothing_and_dropout(project):

@@ -105,7 +105,7 @@ def test_an_overflow_on_one_card_skips_the_step_for_all(site, cards):
     """The batch's one pair goes to the second worker, whose card alone computes in fp16. With so few tokens and so much
     dropout, the first loss scale is too large for it."""
     toy.write_corpus(site.folder / "data", lengths=(1,))
-    flags = (*SHORT, "--batch_size=1", "--dropout=0.7", "--steps_per_checkpoint=1", "--keep_checkpoints=6")
+    flags = (*SHORT, "--batch_size=1", "--dropout=0.9", "--seed=2", "--steps_per_checkpoint=1", "--keep_checkpoints=6")
     site.start(*flags, "--train_dir=start", "--max_steps=1", "--learning_rate=1e-12").succeeds()
     flags += ("--device=cuda", "--skip_device_check")
     envs = (cards(2), cards(2, capability=75))

@@ -34,19 +34,19 @@ static double dot(const double *a, const double *b, int count)
     return sum;
 }
 
-static void drop(Pass *pass, double *x)
+static void drop(Pass *pass, double rate, double *x)
 {
     for (int row = 0; row < pass->rows; row++) {
         uint32_t key = dropout_row_key((uint32_t)random_at(pass->key, row), pass->stream);
         for (int i = 0; i < pass->size; i++)
-            x[row * pass->size + i] *= dropout_keeps(key, i, dropout_threshold(pass->dropout)) / (1 - pass->dropout);
+            x[row * pass->size + i] *= dropout_keeps(key, i, dropout_threshold((float)rate)) / (1 - rate);
     }
     pass->stream++;
 }
 
 static void add_dropped(Pass *pass, double *branch, double *x)
 {
-    drop(pass, branch);
+    drop(pass, pass->dropout, branch);
     for (int i = 0; i < pass->rows * pass->size; i++)
         x[i] += branch[i];
 }
@@ -100,7 +100,7 @@ static void embed(Pass *pass, const Pair *pair, Side side, double *x)
             x[row * size + i] = embeddings[id * size + i] * sqrt(size) + (i < half ? sin(angle) : cos(angle));
         }
     }
-    drop(pass, x);
+    drop(pass, fmin(pass->dropout, 0.1), x);
 }
 
 static double sigmoid(double x)
@@ -208,7 +208,7 @@ void reference_logits(Reference reference, const Pair *pair, Learning learning, 
     }
     feed_forward(&target, "decoder/feed_forward", y);
     norm(&target, "decoder", y, out);
-    drop(&target, out);
+    drop(&target, fmin(target.dropout, 0.1), out);
 
     const double *weight = table(&target, SIDE_TARGET);
     const double *bias = parameter(&target, "decoder/logits", "bias", 1, vocabulary);

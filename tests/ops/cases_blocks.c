@@ -113,6 +113,8 @@ static void run_update(Trial *trial, const void *arguments)
                                                   .spread = moment / 2, .least_scale = size * size / 10});
     }
     op.totals = trial_tensor(trial, (Request){"totals", TOTAL_COUNT, 1, .values = c->totals});
+    if (c->weight_decay > 0)
+        op.decays = trial_integers(trial, "decays", (const int32_t[]){1, 0, 1, 0}, DIVIDE_UP(c->count, DECAY_RUN));
     RUN(trial, update, &op);
 }
 
@@ -125,8 +127,8 @@ static const Case update_list[] = {
     CASE(UpdateCase, .count = 200, .max_norm = 1, .totals = {1e-8F, 1}, .adam = true, .first_step = true),
     CASE(UpdateCase, .count = 20, .max_norm = 1, .totals = {9, 1}, .adam = true, .scale_exponent = 2),
     CASE(UpdateCase, .count = 20, .max_norm = 1, .totals = {36, 1}, .scale_exponent = 2),
-    CASE(UpdateCase, .count = 21, .max_norm = 1, .totals = {9, 1}, .weight_decay = 0.2F),
-    CASE(UpdateCase, .count = 40, .max_norm = 1, .totals = {9, 1}, .adam = true, .weight_decay = 0.2F),
+    CASE(UpdateCase, .count = 131, .max_norm = 1, .totals = {9, 1}, .weight_decay = 0.2F),
+    CASE(UpdateCase, .count = 200, .max_norm = 1, .totals = {9, 1}, .adam = true, .weight_decay = 0.2F),
     CASE(UpdateCase, .count = 40, .max_norm = 1, .totals = {NAN, 1}, .adam = true, .weight_decay = 0.2F),
     CASE(UpdateCase, .count = 70001, .max_norm = 2, .totals = {25, 1}, .adam = true),
     CASE(UpdateCase, .count = 50, .max_norm = 1, .adam = true, .first_step = true, .gradients = zero),

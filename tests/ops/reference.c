@@ -259,7 +259,8 @@ static Status update(Device *device, const Update *op)
         finite = finite && isfinite(totals[i]);
     for (int64_t i = 0; finite && i < tensor_count(op->weights); i++) {
         double g = gradients[i] * fmin(pow(2, -op->scale_exponent), op->max_norm / sqrt(totals[TOTAL_SQUARED_NORM]));
-        weights[i] *= 1 - (double)op->rate * op->weight_decay;
+        if (op->weight_decay > 0 && op->decays[i / DECAY_RUN])
+            weights[i] *= 1 - (double)op->rate * op->weight_decay;
         if (!first) {
             weights[i] -= op->rate * g;
             continue;

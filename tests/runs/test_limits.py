@@ -28,6 +28,13 @@ def test_micro_batches_give_the_unlimited_runs_weights(project):
     assert record["dev_perplexity"] == pytest.approx(free["dev_perplexity"], rel=1e-4)
 
 
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+def test_a_budget_that_is_one_byte_short_is_refused_with_a_tensors_name(project, optimizer):
+    run = (f"--optimizer={optimizer}", "--max_steps=1")
+    least = toy.last_json(project.train(*run, "--plan"))["least_mib"]
+    assert re.search(OOM, project.train(*run, f"--memory_limit={round(least * 2**20) - 1}", status=3).stderr)
+
+
 def test_the_loss_is_cut_first_and_only_in_the_bucket_that_needs_it(project):
     toy.write_corpus(project.data_dir, lengths=[2, 30])
     run = ("--batch_size=16", "--max_epochs=1")

@@ -70,6 +70,7 @@ def test_a_finished_run_says_so_and_its_limit_can_be_raised(project, limit, high
 
 def test_flags_left_unset_take_the_stored_values(project):
     given = {"size": "12", "num_layers": "2", "cell": "lstm", "tokenizer": "word", "batch_size": "5", "dropout": "0.3"}
+    given["weight_decay"] = "0.03"
     project.run(*(f"--{name}={value}" for name, value in given.items()), "--max_steps=2")
     assert project.run("--max_steps=3").stdout.startswith("Creating 2 layers of 12 units.\nReading")
     assert given.items() <= toy.stored(toy.checkpoint(project.train_dir, 3)).items()

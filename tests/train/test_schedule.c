@@ -9,7 +9,7 @@ static Settings adam(int64_t max_steps, int max_epochs)
     recipe.size = 256;
     recipe.max_steps = max_steps;
     recipe.max_epochs = max_epochs;
-    recipe_complete(&recipe, NULL, 100);
+    recipe_complete(&recipe, NULL, (Epoch){100, 1000}, 1000);
     return recipe;
 }
 
@@ -87,7 +87,7 @@ static double weight_decay_with(const char *flag, const char *value, const Setti
     settings_init(&recipe);
     recipe.size = 256;
     assert_ok(settings_set(&recipe, flag, value));
-    recipe_complete(&recipe, stored, epoch_steps);
+    recipe_complete(&recipe, stored, (Epoch){epoch_steps, 1000}, 1000);
     double decay = recipe.weight_decay;
     settings_free(&recipe);
     return decay;
@@ -96,14 +96,33 @@ static double weight_decay_with(const char *flag, const char *value, const Setti
 static void weight_decay_follows_the_epoch_and_the_rate(void **unused)
 {
     (void)unused;
-    assert_float_equal(weight_decay_with("seed", "1", NULL, 454), 0.44, 1e-7);
-    assert_float_equal(weight_decay_with("seed", "1", NULL, 100000), 0.002, 1e-9);
+    assert_float_equal(weight_decay_with("seed", "1", NULL, 454), 0.28, 1e-7);
+    assert_float_equal(weight_decay_with("seed", "1", NULL, 125000), 0.001, 1e-9);
     assert_float_equal(weight_decay_with("seed", "1", NULL, 10), 0.5, 0);
-    assert_float_equal(weight_decay_with("learning_rate", "0.004", NULL, 454), 0.22, 1e-7);
+    assert_float_equal(weight_decay_with("learning_rate", "0.004", NULL, 454), 0.14, 1e-7);
     assert_float_equal(weight_decay_with("weight_decay", "0", NULL, 454), 0, 0);
     assert_float_equal(weight_decay_with("optimizer", "sgd", NULL, 454), 0, 0);
     assert_float_equal(weight_decay_with("init_from", "model", NULL, 454), 0, 0);
     assert_float_equal(weight_decay_with("seed", "1", &(Settings){.optimizer = OPTIMIZER_ADAM}, 454), 0, 0);
+}
+
+static void dropout_rises_with_the_parameters_for_each_token(void **unused)
+{
+    (void)unused;
+    const struct {
+        int64_t parameters, max_steps;
+        int max_epochs;
+        double dropout;
+    } table[] = {{1, 0, 0, 0.1},       {1500, 0, 0, 0.1},    {2100, 0, 0, 0.15},  {3000, 0, 10, 0.2},
+                 {6000, 1000, 0, 0.3}, {1000000, 0, 0, 0.3}, {6000, 999, 0, 0.1}, {6000, 0, 9, 0.1}};
+    for (int row = 0; row < 8; row++) {
+        Settings recipe = adam(table[row].max_steps, table[row].max_epochs);
+        recipe_complete(&recipe, NULL, (Epoch){100, 1000}, table[row].parameters);
+        assert_float_equal(recipe.dropout, table[row].dropout, 0);
+        Settings resumed = recipe;
+        recipe_complete(&resumed, &recipe, (Epoch){100, 1000}, 4000);
+        assert_float_equal(resumed.dropout, table[row].dropout, 0);
+    }
 }
 
 static void the_size_follows_the_corpus(void **unused)
@@ -132,6 +151,7 @@ int main(void)
         cmocka_unit_test(frequent_checkpoints_do_not_hasten_the_end),
         cmocka_unit_test(a_gain_must_be_larger_where_checks_are_epochs_apart),
         cmocka_unit_test(weight_decay_follows_the_epoch_and_the_rate),
+        cmocka_unit_test(dropout_rises_with_the_parameters_for_each_token),
         cmocka_unit_test(the_size_follows_the_corpus),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -40,18 +40,24 @@ Status KERNEL(sum)(Device *device, const Sum *op)
     return OK;
 }
 
+/* For the vector that starts at `index`, which lies in one run. */
+INLINE float decay_at(const Update *op, int64_t index)
+{
+    return op->weight_decay > 0 && op->decays[index / DECAY_RUN] ? op->rate * op->weight_decay : 0;
+}
+
 static void adam_range(const Update *op, Range range, float clip)
 {
     float *weights = row_of(op->weights, 0) + range.begin, *gradients = row_of(op->gradients, 0) + range.begin;
     float *firsts = row_of(op->first, 0) + range.begin, *seconds = row_of(op->second, 0) + range.begin;
     float beta1 = op->beta1, beta2 = op->beta2, epsilon = op->epsilon;
-    float rate = op->rate / op->correction1, boost = 1 / op->correction2, decay = op->rate * op->weight_decay;
+    float rate = op->rate / op->correction1, boost = 1 / op->correction2;
     FOR_VECTORS(at, left, range.end - range.begin) {
         Vector gradient = load(gradients + at, left) * clip;
         Vector first = beta1 * load(firsts + at, left) + (1 - beta1) * gradient;
         Vector second = beta2 * load(seconds + at, left) + (1 - beta2) * gradient * gradient;
         Vector move = rate * first / (square_root(second * boost) + epsilon);
-        add_to(weights + at, left, -(move + decay * load(weights + at, left)));
+        add_to(weights + at, left, -(move + decay_at(op, range.begin + at) * load(weights + at, left)));
         store(firsts + at, left, first);
         store(seconds + at, left, second);
         store(gradients + at, left, splat(0));
@@ -61,9 +67,10 @@ static void adam_range(const Update *op, Range range, float clip)
 static void sgd_range(const Update *op, Range range, float clip)
 {
     float *weights = row_of(op->weights, 0) + range.begin, *gradients = row_of(op->gradients, 0) + range.begin;
-    float rate = op->rate * clip, decay = op->rate * op->weight_decay;
+    float rate = op->rate * clip;
     FOR_VECTORS(at, left, range.end - range.begin) {
-        add_to(weights + at, left, -(rate * load(gradients + at, left) + decay * load(weights + at, left)));
+        add_to(weights + at, left,
+               -(rate * load(gradients + at, left) + decay_at(op, range.begin + at) * load(weights + at, left)));
         store(gradients + at, left, splat(0));
     }
 }
