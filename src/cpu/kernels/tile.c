@@ -79,9 +79,14 @@ void row_product(const float *row, const float *panels, int count, int64_t depth
 void pack_rows(Matrix weight, float *panel)
 {
     int64_t k = 0;
-    for (; weight.rows >= PANEL && k + 4 <= weight.columns; k += 4)
+    for (; weight.rows >= PANEL && k + 4 <= weight.columns; k += 4) {
+        /* The next panel's rows are too many and too short for the hardware to fetch them ahead. */
+        int64_t ahead = PANEL + k % 16 / 4 * (PANEL / 4);
+        for (int64_t output = ahead; output < MIN(ahead + PANEL / 4, weight.rows); output++)
+            __builtin_prefetch(weight.data + output * weight.stride + k, 0, 2);
         for (int64_t output = 0; output < PANEL; output += 4)
             transpose_quads(weight.data + output * weight.stride + k, weight.stride, panel + k * PANEL + output, PANEL);
+    }
     for (; k < weight.columns; k++)
         for (int64_t output = 0; output < PANEL; output++)
             panel[k * PANEL + output] = output < weight.rows ? weight.data[output * weight.stride + k] : 0;
