@@ -70,6 +70,13 @@ def workers(options: Namespace) -> Contest:
     return Contest(f"training, 2 x 256 on {options.threads} workers", TOKENS, many, "1 worker", one)
 
 
+def bf16(options: Namespace) -> Contest:
+    """A processor without the instructions trains in fp32, and the title then says so."""
+    precision = report_of(our_training(options, 6, precision="bf16"))["precision"]
+    low, full = (partial(report_of, our_training(options, 65, precision=name)) for name in ("bf16", "fp32"))
+    return Contest(f"training, 2 x 256 in {precision}", TOKENS, low, "fp32", full)
+
+
 def micro_batches(options: Namespace) -> Contest:
     """With this limit, each of Multi30k's buckets is cut into four or more."""
     cut, whole = our_training(options, 35, memory_limit="62M"), our_training(options, 35)
@@ -152,6 +159,7 @@ TRAINING: dict[str, Callable[[Namespace], Contest]] = {
     "lstm": lambda options: training(options, "2 x 256 LSTM", 45, cell="lstm"),
     "large": lambda options: training(options, "3 x 1024", 12, size=1024, num_layers=3),
     "marian": against_marian,
+    "bf16": bf16,
     "threads": scaling,
     "workers": workers,
     "memory": micro_batches,
