@@ -11,6 +11,7 @@ enum { MOST_SIZE = 16384, MOST_BATCH = 65536 };
 
 typedef struct Plan {
     Settings recipe;
+    const Dataset *dataset; /* or none */
     Workload workload;
     Device *device;
     Model *model;
@@ -108,6 +109,23 @@ static Status batches_fit(Plan *plan, int count, bool *fit)
     return OK;
 }
 
+/* The most bytes that the activations of the corpus's real batches of `count` need. */
+static Status need_with_batch_size(Plan *plan, int count, size_t *most)
+{
+    Settings trial = plan->recipe;
+    trial.batch_size = count;
+    trial.batch_tokens = 0;
+    Workload workload;
+    TRY(workload_of_dataset(plan->dataset, &trial, plan->device, &workload));
+    *most = 0;
+    for (int i = 0; i < workload.bucket_count; i++) {
+        size_t bytes;
+        TRY(need_of_batch(plan->model, plan->device, workload.buckets[i].train, true, 0, NULL, &bytes));
+        *most = MAX(*most, bytes);
+    }
+    return OK;
+}
+
 static Status largest_batch(Plan *plan, int *count)
 {
     *count = 0;
@@ -116,6 +134,14 @@ static Status largest_batch(Plan *plan, int *count)
         bool fit;
         TRY(batches_fit(plan, middle, &fit));
         *(fit ? count : &too_large) = middle;
+    }
+    /* That is an estimate: another size groups the pairs in another way. */
+    while (plan->dataset && *count) {
+        size_t bytes;
+        TRY(need_with_batch_size(plan, *count, &bytes));
+        if (bytes <= plan->room)
+            break;
+        *count = (int)MIN(*count - 1, *count * (double)plan->room / (double)bytes);
     }
     return OK;
 }
@@ -165,6 +191,7 @@ Status train_plan(const Settings *settings, Device *device)
     TRY(need_of(&plan.workload, &plan.recipe, device, &plan.need));
     recipe_complete(&plan.recipe, NULL, plan.workload.epoch, model->parameters.total);
     recipe_report(&plan.recipe, model);
+    plan.dataset = dataset;
     plan.model = model;
     /* The limit may stand for a card that is not here, so it counts even where this machine has less. */
     plan.budget = settings->memory_limit ? (MemoryRoom){(size_t)settings->memory_limit, "--memory_limit"}

@@ -75,6 +75,13 @@ def test_the_plans_largest_size_and_batch_really_fit(project):
     assert "OOM" in project.train(limit, "--batch_size=60", "--max_epochs=3").stderr
 
 
+@pytest.mark.parametrize("kibibytes", range(340, 700, 30))
+def test_the_plans_largest_batch_fits_however_it_groups_the_pairs(project, kibibytes):
+    limit = f"--memory_limit={kibibytes}K"
+    largest = toy.last_json(project.train("--plan", limit))["largest_batch_size"]
+    assert "OOM" not in project.train(limit, f"--batch_size={largest}", "--max_epochs=1").stderr
+
+
 def test_the_benchmark_accounts_for_all_of_a_steps_time(project):
     lines = project.train("--benchmark", "--max_steps=4", "--time_operations").stdout.splitlines()
     shares = {line[:22].strip(): float(line[22:].split("%")[0]) for line in lines if line.startswith("  ")}
